@@ -1,0 +1,2 @@
+# Synchronous advantage actor-critic.
+name: a2c

@@ -1,0 +1,2 @@
+# IMPALA's V-trace actor-critic, with CLEAR's cloning losses and LASER's mask.
+name: vtrace

@@ -1,0 +1,2 @@
+# Act in the learner's process.
+name: inline

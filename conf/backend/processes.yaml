@@ -1,0 +1,2 @@
+# Act in a process for each core, over shared memory.
+name: processes

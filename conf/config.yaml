@@ -1,0 +1,32 @@
+# Later entries win. `kind` and `tuned` follow from the environment's spaces and the learner.
+defaults:
+  - _self_
+  - preprocess: none
+  - network: mlp
+  - optimizer: adam
+  - replay: none
+  - backend: processes
+  - kind: null
+  - tuned: null
+  - env: atlantis
+  - algo: vtrace
+  - experiment: null
+
+seed: 0
+total_steps: 10_000_000 # a step is one action in one environment
+max_seconds: null # a limit on this launch, counted from its first step
+max_steps: null # a limit on this launch
+warmup_steps: 0 # uniformly random steps that only fit the normalisers
+num_envs: 16
+unroll_length: 32
+
+run_dir: null # null makes a new folder under ./runs
+resume: null # a run folder to continue
+init_from: null # a run folder or checkpoint whose weights start a new run
+init_optimizer: false # take its optimiser's state too
+trust: false # let a saved config import the module of its environment
+
+device: auto # auto, cpu, cuda
+precision: auto # auto, bf16, fp32, fp64
+threads: null # of a learner on the CPU; null chooses by the network and the cores
+deterministic: false # deterministic cuDNN kernels; runs on the CPU are always reproducible

@@ -1,0 +1,2 @@
+# Any Gymnasium environment: env.id=ID, or env.id=module:ID.
+name: gym

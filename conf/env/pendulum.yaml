@@ -1,0 +1,7 @@
+# @package _global_
+# Gymnasium's Pendulum-v1, as batched arrays.
+defaults:
+  - override /backend: inline # the whole batch steps sooner than a message can be sent
+
+env:
+  name: pendulum

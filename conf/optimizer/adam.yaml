@@ -1,0 +1,2 @@
+# Adam.
+name: adam

@@ -1,0 +1,2 @@
+# RMSprop in torch's form.
+name: rmsprop

@@ -1,0 +1,3 @@
+# Atari on the native vector environment, with clipped rewards and pixels only scaled.
+atari: {}
+clip_reward: {}

@@ -1,0 +1,2 @@
+# Entry: clip rewards by sign, by clamping, or softly.
+clip_reward: {}

@@ -1,0 +1,2 @@
+# Entry: join the entries of a dictionary observation into one vector.
+flatten: {}

@@ -1,0 +1,2 @@
+# Entry: show the last few observations.
+frame_stack: {}

@@ -1,0 +1,2 @@
+# Observations and rewards as the environment gives them.
+{}

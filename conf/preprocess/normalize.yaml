@@ -1,0 +1,3 @@
+# Normalised observations and rewards.
+normalize_obs: {}
+normalize_reward: {}

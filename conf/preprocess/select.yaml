@@ -1,0 +1,2 @@
+# Entry: keep only the entries in preprocess.select.keys.
+select: {}

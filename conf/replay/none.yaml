@@ -1,0 +1,2 @@
+# Learn from each fresh unroll once.
+name: none

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /replay: uniform
+
+num_envs: 16
+unroll_length: 16
+algo: {reduction: mean, lam: 0.95, entropy_weight: 0.0}
+replay: {capacity: 20_000}
+optimizer:
+  lr: 2e-3
+  schedule: {shape: linear, final: 0.03, span: 1_000_000}

@@ -1,0 +1,51 @@
+"""Deep reinforcement learning from interchangeable parts, composed by Hydra into one trainer loop."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rlzoo.errors import ConfigError, RlzooError, RunError
+from rlzoo.registry import register
+
+if TYPE_CHECKING:
+    from rlzoo.agent import Agent, load
+    from rlzoo.composition import compose
+    from rlzoo.evaluation import Evaluation, evaluate
+    from rlzoo.playback import play
+    from rlzoo.training import Run, train
+
+__all__ = [
+    "Agent",
+    "ConfigError",
+    "Evaluation",
+    "RlzooError",
+    "Run",
+    "RunError",
+    "compose",
+    "evaluate",
+    "load",
+    "play",
+    "register",
+    "train",
+]
+
+# These import torch, so they load on first use and `--help` stays quick.
+_MODULE_OF = {
+    "Agent": "agent",
+    "load": "agent",
+    "compose": "composition",
+    "Evaluation": "evaluation",
+    "evaluate": "evaluation",
+    "play": "playback",
+    "Run": "training",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'rlzoo' has no attribute {name!r}")
+    return getattr(import_module(f"rlzoo.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,103 @@
+"""The command line."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import rlzoo
+from rlzoo.errors import ConfigError, RlzooError, unknown
+
+USAGE = """\
+python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=1 total_steps=1e6
+       python -m rlzoo -m OVERRIDE ...              sweep, e.g. algo=ppo,a2c env=cartpole seed=1,2,3
+       python -m rlzoo resume=RUN_DIR [OVERRIDE ...]
+       python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [env.KEY=VALUE]
+       python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true]
+       python -m rlzoo list [GROUP ...]             the options of each config group"""
+
+COMMANDS = ("evaluate", "play", "list")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("rlzoo", USAGE, rlzoo.__doc__)
+    parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+    parser.add_argument("-m", "--multirun", action="store_true", help="run a job for each combination of values")
+    parser.add_argument("-c", "--cfg", nargs="?", const="job", metavar="job", help="print the whole config and exit")
+    parser.add_argument("-cd", "--config-dir", action="append", default=[], metavar="DIR", help="add your own options")
+    args = parser.parse_intermixed_args(argv)
+    if args.cfg not in (None, "job"):  # an override that followed the flag
+        args.words.insert(0, args.cfg)
+    try:
+        _dispatch(args)
+    except RlzooError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, ConfigError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _dispatch(args: argparse.Namespace) -> None:
+    command, *rest = args.words or [""]
+    if command == "list":
+        _list(rest, args.config_dir)
+        return
+    if command and "=" not in command and not command.startswith("~") and command not in COMMANDS:
+        raise unknown("command", command, COMMANDS)
+
+    from omegaconf import OmegaConf
+
+    from rlzoo import machine
+
+    machine.keep_freed_memory()
+    if command in COMMANDS:
+        _use_saved_run(command, rest)
+    elif args.cfg:
+        print(OmegaConf.to_yaml(rlzoo.compose(*args.words, config_dirs=args.config_dir)), end="")
+    elif args.multirun:
+        from rlzoo.sweep import sweep
+
+        sweep(args.words, args.config_dir)
+    else:
+        rlzoo.train(rlzoo.compose(*args.words, config_dirs=args.config_dir))
+
+
+def _use_saved_run(command: str, words: list[str]) -> None:
+    from rlzoo.config.overrides import GROUPS, parse_line, with_path_quoted
+
+    if not words:
+        raise ConfigError(f"{command} needs a run's folder: python -m rlzoo {command} RUN_DIR")
+    run, overrides = words[0], []
+    options: dict[str, Any] = {}
+    for line in words[1:]:
+        override = parse_line(with_path_quoted(line))
+        if override.key_or_group.partition(".")[0] in (*GROUPS, "device", "precision") or override.is_sweep_override():
+            overrides.append(line)
+        else:
+            options[override.key_or_group] = override.value()
+    logging.basicConfig(format="%(message)s", stream=sys.stdout)
+    logging.getLogger("rlzoo").setLevel(logging.INFO)
+    if command == "evaluate":
+        print(rlzoo.evaluate(run, *overrides, **options))
+    elif path := rlzoo.play(run, *overrides, **options):
+        print(f"Wrote {path}")
+
+
+def _list(groups: list[str], config_dirs: list[str]) -> None:
+    from rlzoo.config.catalog import Catalog
+    from rlzoo.config.overrides import GROUPS
+    from rlzoo.games import atari_games
+
+    catalog = Catalog(config_dirs)
+    for group in groups or GROUPS:
+        if group not in GROUPS:
+            raise unknown("group", group, GROUPS)
+        games = dict.fromkeys(atari_games() if group == "env" else (), "An Atari game.")
+        for name, description in (catalog.describe(group) | games).items():
+            print(f"{f'{group}={name}':32} {description}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

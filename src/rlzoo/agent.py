@@ -1,0 +1,95 @@
+"""A trained policy to act with."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlzoo import machine
+from rlzoo.build import build_envs, build_policy, build_transforms
+from rlzoo.composition import reopen
+from rlzoo.config.run import RunConfig
+from rlzoo.errors import ConfigError
+from rlzoo.networks.policy import Policy
+from rlzoo.player import load_weights
+from rlzoo.runs import checkpoints
+from rlzoo.seeds import Stream, derive, open_uniforms
+from rlzoo.spaces import flat_obs, shape_of
+from rlzoo.unroll import Obs
+
+
+class Agent:
+    """Acts on batches of NumPy observations, as they are after the run's wrappers. Its normalisers stay frozen.
+
+    A recurrent agent remembers each row from one `act` to the next: call `reset` where episodes end.
+    """
+
+    def __init__(self, policy: Policy, *, reward_scale: float = 1.0, seed: int = 0) -> None:
+        self.policy, self.reward_scale = policy, reward_scale
+        self.rng = np.random.default_rng(derive(seed, Stream.TEST_ACTIONS))
+        self._state: torch.Tensor | None = None
+
+    @torch.inference_mode()
+    def act(self, obs: Any, *, greedy: bool = False) -> np.ndarray:
+        """Return an action of the environment's space for each row: sampled, or the likeliest."""
+        features, self._state = self._step(obs)
+        actions, distribution = self.policy.actions, self.policy.distribution(features)
+        shape = (len(features), *actions.noise_shape)
+        noise = torch.zeros(shape) if greedy else actions.noise(torch.from_numpy(open_uniforms(self.rng, *shape)))
+        return actions.to_env(actions.sample(distribution, noise.to(distribution)).cpu().numpy())
+
+    @torch.inference_mode()
+    def value(self, obs: Any) -> np.ndarray:
+        """Return each row's expected discounted reward, with scaling undone. It moves no memory on."""
+        return self.policy.value(self._step(obs)[0]).cpu().numpy() * self.reward_scale
+
+    def reset(self, ended: Sequence[bool] | np.ndarray | None = None) -> None:
+        """Forget the rows where `ended` is true, or all of them."""
+        if ended is None or self._state is None or not self.policy.state_size:
+            self._state = None
+        else:
+            self._state = self._state.masked_fill(torch.as_tensor(ended, device=self._state.device)[:, None], 0)
+
+    def _step(self, obs: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        batch = self._tensors(obs)
+        count = len(next(iter(batch.values())))
+        if self._state is None or not self.policy.state_size:
+            return self.policy.step(batch, self.policy.initial_state(count))
+        if len(self._state) != count:
+            raise ConfigError(f"The agent remembers {len(self._state)} rows but was given {count}. Call reset() first.")
+        return self.policy.step(batch, self._state)
+
+    def _tensors(self, obs: Any) -> Obs:
+        batch = {}
+        for name, entry in flat_obs(obs, self.policy.obs_spaces).items():
+            array, space = np.asarray(entry), self.policy.obs_spaces[name]
+            if not array.ndim or array.shape[1:] != shape_of(space):
+                raise ConfigError(
+                    f"'{name}' must be a batch of shape {['B', *shape_of(space)]}, got {list(array.shape)}."
+                )
+            if array.dtype.kind == "f" and np.dtype(space.dtype).kind != "f":
+                raise ConfigError(f"'{name}' must be {space.dtype}, as the environment gives it, not {array.dtype}.")
+            batch[name] = torch.from_numpy(np.require(array, space.dtype, "CW")).to(self.policy.device)
+        return batch
+
+
+def load(run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False) -> Agent:
+    """Return the agent of a run folder's newest checkpoint, of the one named, or of a checkpoint file.
+
+    It is on the CPU unless the overrides hold `device=cuda`. `trust` lets the saved config import its environment.
+    """
+    return open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint)[1]
+
+
+def open_run(run: str | Path, overrides: Sequence[str], checkpoint: str | Path | None) -> tuple[RunConfig, Agent]:
+    state = checkpoints.read(checkpoints.find(run, checkpoint), lazily=True)
+    config = reopen(state["config"], ["device=auto", *overrides])
+    # The first weights are thrown away, so they should not use up the caller's random numbers.
+    with torch.random.fork_rng(devices=[]), closing(build_envs(config)(1)) as probe:
+        policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
+    load_weights(policy, transforms, state["players"]["agent"])
+    acting = policy.for_acting(policy.device, policy.trunk_dtype)
+    return config, Agent(acting, reward_scale=transforms.reward_scale, seed=config.seed)

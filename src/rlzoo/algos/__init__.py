@@ -1,0 +1,1 @@
+"""Learners. Each module here is imported by the registry."""

@@ -1,0 +1,1 @@
+"""Where acting happens. Every backend runs the same `Actor`."""

@@ -1,0 +1,178 @@
+"""Acting: one policy, some environments, and the unrolls that they make."""
+
+import copy
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlzoo.backends.weights import WeightBlock
+from rlzoo.environment import MakeEnvs, Step
+from rlzoo.networks.policy import Policy
+from rlzoo.seeds import Stream, derive, slot_uniforms
+from rlzoo.spaces import Arrays, allocate
+from rlzoo.unroll import WARM_UP, Episode, Obs, Unroll, next_values
+
+
+@dataclass
+class Job:
+    """All that actors need to know. It is pickled for those in other processes."""
+
+    make_envs: MakeEnvs
+    policy: Policy  # from `Policy.for_acting`, on the CPU
+    num_envs: int
+    unroll_length: int
+    seed: int = 0
+    warmup_steps: int = 0
+    device: str = "cpu"
+
+
+class Actor:
+    """Plays the environments in `slots`. What happens in a slot does not depend on which actor has it."""
+
+    def __init__(self, job: Job, slots: range, threads: int = 1) -> None:
+        self.job, self.slots, self.steps_taken = job, slots, 0
+        self.policy = copy.deepcopy(job.policy).to(job.device)
+        self.weights = WeightBlock(self.policy)
+        self.weights.adopt()
+        self.envs = job.make_envs(len(slots), threads=threads)
+        self.obs: Arrays = {}
+
+    def start(self, index: int) -> None:
+        """Start episodes from seeds that belong to unroll `index`, unless some are in progress."""
+        if self.obs:
+            return
+        seeds = derive(self.job.seed, Stream.ENVS, self.job.num_envs, index)[self.slots]
+        self.obs = self.envs.reset(seeds.tolist())
+        self.state = self.policy.initial_state(len(self.slots))
+        self.score, self.started = np.zeros(len(self.slots)), np.full(len(self.slots), self.steps_taken)
+
+    def unroll(self, index: int, weights: np.ndarray, version: int) -> Unroll:
+        """Play the run's unroll number `index`."""
+        job, policy, width = self.job, self.policy, len(self.slots)
+        self.start(index)
+        self.weights.unpack(weights)
+        warm_up = index * job.unroll_length * job.num_envs < job.warmup_steps
+        tape = _Tape(self)
+        self._play(tape, self._noise(index), warm_up)
+
+        device, dtype = policy.device, policy.dtype
+        final_obs, final_state = tape.finals()
+        truncated, reward = torch.from_numpy(tape.truncated), torch.from_numpy(tape.reward).to(dtype)
+        value = policy.value(torch.stack(tape.features))  # one batch, since no action depends on it
+        next_value = value[1:]
+        if len(final_state):
+            final_features, _ = policy.step({k: v.to(device) for k, v in final_obs.items()}, final_state)
+            next_value = next_values(value, policy.value(final_features), truncated.to(device))
+        return Unroll(
+            obs=tape.obs,
+            action=torch.stack(tape.actions).cpu(),
+            behaviour=torch.stack(tape.distributions).cpu(),
+            value=value[:-1].cpu(),
+            next_value=next_value.cpu().contiguous(),
+            reward=reward,
+            raw_reward=reward.clone(),
+            terminated=torch.from_numpy(tape.terminated),
+            truncated=truncated,
+            resets=torch.from_numpy(tape.terminated | tape.truncated),
+            state=tape.first_state.cpu(),
+            version=torch.full((width,), WARM_UP if warm_up else version),
+            fresh=torch.ones(width, dtype=torch.bool),
+            cutoffs=truncated.sum(0),
+            final_obs=final_obs,
+            final_state=final_state.cpu(),
+            episodes=tape.episodes,
+        )
+
+    @torch.inference_mode()
+    def _play(self, tape: "_Tape", noise: Tensor, warm_up: bool) -> None:
+        policy, actions, device = self.policy, self.policy.actions, self.policy.device
+        sample = actions.sample_uniformly if warm_up else actions.sample
+        for t, step_noise in enumerate(noise):
+            features, self.state = policy.step(tape.see(t, self.obs, device), self.state)
+            distribution = policy.distribution(features)
+            action = sample(distribution, step_noise)
+            step = self.envs.step(actions.to_env(action.cpu().numpy()))
+            tape.record(t, features, distribution, action, step)
+            self.obs = step.obs
+            self.score += step.reward
+            self.steps_taken += 1
+            if np.count_nonzero(step.terminated) or np.count_nonzero(step.truncated):
+                self._end_episodes(tape, t, step)
+        tape.features.append(policy.step(tape.see(len(noise), self.obs, device), self.state)[0])
+
+    def _end_episodes(self, tape: "_Tape", t: int, step: Step) -> None:
+        for slot in step.truncated.nonzero()[0]:
+            assert step.final_obs, "an environment that truncates must give its final observation"
+            tape.cutoffs[slot, t] = {name: rows[slot].copy() for name, rows in step.final_obs.items()}, self.state[slot]
+        for slot in step.finished.nonzero()[0].tolist():
+            length, info = self.steps_taken - int(self.started[slot]), (step.info or {}).get(slot, {})
+            tape.episodes.append(Episode(t, self.slots[slot], float(self.score[slot]), length, info))
+            self.score[slot], self.started[slot] = 0, self.steps_taken
+        if self.policy.state_size:
+            ended = torch.from_numpy(step.terminated | step.truncated).to(self.state.device)
+            self.state = self.state.masked_fill(ended[:, None], 0)
+
+    def _noise(self, index: int) -> Tensor:
+        actions, length = self.policy.actions, self.job.unroll_length
+        uniform = slot_uniforms(self.job.seed, index, self.slots, length * math.prod(actions.noise_shape))
+        noise = actions.noise(torch.from_numpy(uniform)).view(len(self.slots), length, *actions.noise_shape)
+        return noise.transpose(0, 1).to(self.policy.device, self.policy.dtype).contiguous()
+
+    def state_dict(self) -> Arrays | None:
+        """Return arrays with a row for each slot, or None if there is no game in progress that can be saved."""
+        env_state = self.envs.state_dict() if self.obs else None
+        if env_state is None:
+            return None
+        own = {"state": self.state.cpu().numpy(), "score": self.score, "length": self.steps_taken - self.started}
+        return own | {f"obs/{k}": v for k, v in self.obs.items()} | {f"env/{k}": v for k, v in env_state.items()}
+
+    def load_state_dict(self, state: Arrays) -> None:
+        """Take this actor's rows from the state of all slots."""
+        rows = {key: array[self.slots] for key, array in state.items()}
+        self.envs.load_state_dict({k.removeprefix("env/"): v for k, v in rows.items() if k.startswith("env/")})
+        self.obs = {name: rows[f"obs/{name}"] for name in self.envs.obs_spaces}
+        self.state = torch.from_numpy(rows["state"]).to(self.policy.device, self.policy.dtype)
+        self.score, self.started = rows["score"], self.steps_taken - rows["length"]
+
+    def close(self) -> None:
+        self.envs.close()
+
+
+class _Tape:
+    """What is recorded during one unroll."""
+
+    def __init__(self, actor: Actor) -> None:
+        length, width = actor.job.unroll_length, len(actor.slots)
+        self.arrays = allocate(actor.envs.obs_spaces, length + 1, width)
+        self.obs = {name: torch.from_numpy(array) for name, array in self.arrays.items()}
+        self.reward = np.empty((length, width))
+        self.terminated, self.truncated = np.empty((2, length, width), bool)
+        self.first_state = actor.state.clone()
+        self.features: list[Tensor] = []
+        self.distributions: list[Tensor] = []
+        self.actions: list[Tensor] = []
+        self.episodes: list[Episode] = []
+        self.cutoffs: dict[tuple[int, int], tuple[Arrays, Tensor]] = {}  # by (slot, t)
+
+    def see(self, t: int, obs: Arrays, device: torch.device) -> Obs:
+        for name, array in self.arrays.items():
+            array[t] = obs[name]
+        return {name: tensor[t].to(device) for name, tensor in self.obs.items()}
+
+    def record(self, t: int, features: Tensor, distribution: Tensor, action: Tensor, step: Step) -> None:
+        self.features.append(features)
+        self.distributions.append(distribution)
+        self.actions.append(action)
+        self.reward[t], self.terminated[t], self.truncated[t] = step.reward, step.terminated, step.truncated
+
+    def finals(self) -> tuple[Obs, Tensor]:
+        """Return the final observations and recurrent states, column by column."""
+        rows = [self.cutoffs[key] for key in sorted(self.cutoffs)]
+        obs = {
+            name: torch.from_numpy(np.array([row[name] for row, _ in rows], array.dtype).reshape(-1, *array.shape[2:]))
+            for name, array in self.arrays.items()
+        }
+        return obs, torch.cat([self.first_state[:0], *(state[None] for _, state in rows)])

@@ -1,0 +1,27 @@
+"""Acting in the learner's own process."""
+
+from collections import deque
+from typing import Any
+
+from rlzoo import machine
+from rlzoo.backends.actor import Actor, Job
+from rlzoo.backends.collector import BackendConfig, Call, Collector
+from rlzoo.registry import register
+
+
+@register("backend", "inline")
+class Inline(Collector):
+    def __init__(self, config: BackendConfig, job: Job) -> None:
+        super().__init__(config, job)
+        self.actors = [Actor(job, slots, machine.cores()) for slots in self.shares(default_workers=1)]
+        self.waiting: deque[list[Any]] = deque()
+
+    def submit(self, call: Call) -> None:
+        self.waiting.append([call(actor) for actor in self.actors])
+
+    def results(self) -> list[Any]:
+        return self.waiting.popleft()
+
+    def close(self) -> None:
+        for actor in self.actors:
+            actor.close()

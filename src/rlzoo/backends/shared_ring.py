@@ -1,0 +1,81 @@
+"""Messages whose arrays travel through preallocated shared memory."""
+
+import io
+import mmap
+import os
+import pickle
+import tempfile
+from typing import Any
+
+import numpy as np
+import torch
+
+_ALIGNMENT = 64
+_HEADER = 64  # bytes at the start, for `counter`
+_WORTH_SHARING = 4096  # smaller arrays are cheaper to leave in the message
+
+
+class SharedRing:
+    """A few slots of shared memory, which successive messages use in turn.
+
+    The memory has no name, only descriptors, so it is freed when its processes end, however they end.
+    """
+
+    def __init__(self, slots: int, slot_size: int, descriptor: int | None = None) -> None:
+        self.slots, self.slot_size, self.turn = slots, _aligned(slot_size), 0
+        size = _HEADER + slots * self.slot_size
+        self.descriptor = _anonymous_file(size) if descriptor is None else descriptor
+        self.memory = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
+        self.counter = self.memory[:8].view(np.int64)  # for the writer to show that it is alive
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A child that inherited the descriptor can open the same ring."""
+        return SharedRing, (self.slots, self.slot_size, self.descriptor)
+
+    def write(self, value: Any) -> bytes:
+        """Return a short message for `read`. Arrays that do not fit the slot stay in the message."""
+        start = _HEADER + self.turn % self.slots * self.slot_size
+        end, spans = start + self.slot_size, []
+
+        def stays_in_message(buffer: pickle.PickleBuffer) -> bool:
+            nonlocal start
+            data = buffer.raw()
+            if len(data) < _WORTH_SHARING or start + len(data) > end:
+                return True
+            self.memory[start : start + len(data)] = data
+            spans.append((start, start + len(data)))
+            start += _aligned(len(data))
+            return False
+
+        stream = io.BytesIO()
+        _Pickler(stream, protocol=5, buffer_callback=stays_in_message).dump(value)
+        self.turn += 1
+        return pickle.dumps((spans, stream.getvalue()))
+
+    def read(self, message: bytes) -> Any:
+        """Return a value written by a process of this run. Its arrays last until their slot's next turn."""
+        spans, stream = pickle.loads(message)
+        return pickle.loads(stream, buffers=[self.memory[start:end].data for start, end in spans])
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+        del self.memory, self.counter  # unmapped once no array refers to it
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        return (torch.from_numpy, (value.numpy(),)) if isinstance(value, torch.Tensor) else NotImplemented
+
+
+def _aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
+def _anonymous_file(size: int) -> int:
+    if hasattr(os, "memfd_create"):  # unlike /dev/shm, it is not held to 64 MB in a container
+        descriptor = os.memfd_create("rlzoo")
+    else:
+        with tempfile.TemporaryFile() as file:
+            descriptor = os.dup(file.fileno())
+    os.ftruncate(descriptor, size)
+    return descriptor

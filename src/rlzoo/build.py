@@ -1,0 +1,156 @@
+"""From a config to its parts. Combinations that cannot work are refused here, before any work."""
+
+import logging
+import math
+from contextlib import ExitStack, closing
+from typing import Any
+
+import gymnasium
+import torch
+from gymnasium.envs.registration import EnvSpec
+
+from rlzoo import machine
+from rlzoo.backends.actor import Job
+from rlzoo.config.run import Choice, RunConfig
+from rlzoo.environment import Envs, MakeEnvs
+from rlzoo.envs.atari.config import AtariFrames
+from rlzoo.envs.atari.source import Atari
+from rlzoo.envs.gym import Gym
+from rlzoo.envs.wrapper import Wrapped, Wrapper
+from rlzoo.errors import ConfigError
+from rlzoo.networks.policy import Policy
+from rlzoo.networks.preprocess import NormalizeObs, RescaleAction
+from rlzoo.player import Player
+from rlzoo.progress import Progress
+from rlzoo.spaces import allocate
+from rlzoo.trainer import Trainer
+from rlzoo.transforms.transform import Transform, Transforms
+
+log = logging.getLogger(__name__)
+
+PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
+# Below this many weights an update is mostly Python, which neither bf16 nor more threads can speed up.
+LARGE_NETWORK = 200_000
+MOST_THREADS = 8  # each makes a whole gradient, which beyond this costs more than its share of the batch saves
+
+
+def build_trainer(config: RunConfig) -> Trainer:
+    device, make_envs = machine.pick_device(config.device), build_envs(config)
+    with closing(make_envs(1)) as probe:
+        policy = build_policy(config, probe, device)
+    _check_memory(config, policy)
+    progress, backend = Progress(total_steps=config.total_steps), config.choice("backend")
+    job = _job(config, make_envs, policy)
+    with ExitStack() as on_error:
+        collector = on_error.enter_context(closing(backend.part(backend.config, job)))  # first, as actors start slowly
+        player = build_player(config, policy, progress)
+        on_error.pop_all()
+    log.info(
+        "%s weights, learning on %s in %s with %d thread(s), acting on %s.",
+        f"{sum(weight.numel() for weight in policy.parameters()):,}",
+        *(device, str(policy.trunk_dtype).removeprefix("torch."), player.optimizer.threads, job.device),
+    )
+    return Trainer(player, collector, progress)
+
+
+def build_source(env: Choice, frames: AtariFrames | None = None) -> MakeEnvs:
+    """Return the recipe for environments without wrappers."""
+    if issubclass(env.part, Atari):
+        return env.part(env.config, frames)
+    if issubclass(env.part, gymnasium.Env):
+        return Gym(env.config, EnvSpec(env.part.__name__, env.part))
+    return env.part(env.config)
+
+
+def build_envs(config: RunConfig) -> MakeEnvs:
+    env, frames = config.choice("env"), _entry(config, AtariFrames)
+    if frames and not issubclass(env.part, Atari):
+        raise ConfigError(
+            f"preprocess.atari is for games chosen by name, such as env=pong, not env={config.env['name']}."
+        )
+    if not frames and issubclass(env.part, Atari):
+        raise ConfigError("Atari games need the `atari` entry. Put yours after it: 'preprocess=[atari,NAME]'.")
+    for key, (part, _) in config.entries().items():
+        if not issubclass(part, Wrapper | Transform | AtariFrames | NormalizeObs | RescaleAction):
+            raise ConfigError(f"preprocess.{key} must be a Wrapper or a Transform, but {part.__name__} is neither.")
+    wrappers = [(part, own) for part, own in config.entries().values() if issubclass(part, Wrapper)]
+    return Wrapped(build_source(env, frames), wrappers)
+
+
+def build_policy(config: RunConfig, envs: Envs, device: torch.device) -> Policy:
+    part, network = config.choice("network")
+    inside = {"normalize": _entry(config, NormalizeObs), "rescale_action": bool(_entry(config, RescaleAction))}
+    policy: Policy = part(network, envs.obs_spaces, envs.action_space, **inside)
+    return policy.set_precision(trunk_dtype(config, policy, device)).to(device)
+
+
+def build_transforms(config: RunConfig) -> Transforms:
+    shared = {"num_envs": config.num_envs, "gamma": config.choice("algo").config.gamma}
+    entries = config.entries().items()
+    return Transforms({key: part(own, **shared) for key, (part, own) in entries if issubclass(part, Transform)})
+
+
+def build_player(config: RunConfig, policy: Policy, progress: Progress) -> Player:
+    part, own = config.choice("replay")
+    replay = part(own, num_envs=config.num_envs, unroll_length=config.unroll_length)
+    part, own = config.choice("optimizer")
+    optimizer = part(own, policy.parameters(), progress, _learner_threads(config, policy))
+    part, own = config.choice("algo")
+    algorithm = part(own, policy, optimizer)
+    if replay.reuses_data and not algorithm.corrects_for_replay:
+        raise ConfigError(
+            f"algo={config.algo['name']} has no correction for data from older policies, "
+            f"so it cannot learn from replay={config.replay['name']}. Use replay=none, or algo=vtrace."
+        )
+    algorithm.check(config.unroll_length, replay.width)
+    return Player(policy, build_transforms(config).to(policy.device), replay, algorithm, optimizer)
+
+
+def trunk_dtype(config: RunConfig, policy: Policy, device: torch.device) -> torch.dtype:
+    if config.precision != "auto":
+        return PRECISIONS[config.precision]
+    # Raw numbers can need more than bf16's eight bits, so only pixels and recurrent cores choose it unasked.
+    gains = _is_large(policy) and bool(policy.encoder.images or policy.core)
+    return torch.bfloat16 if gains and machine.has_fast_bf16(device) else torch.float32
+
+
+def _job(config: RunConfig, make_envs: MakeEnvs, policy: Policy) -> Job:
+    asked = config.choice("backend").config.device
+    if asked == "auto":  # a small network acts sooner than a GPU can be reached
+        asked = policy.device.type if policy.encoder.images else "cpu"
+    device = machine.pick_device(asked, "backend.device")
+    acting = policy.for_acting(torch.device("cpu"), trunk_dtype(config, policy, device))
+    return Job(make_envs, acting, config.num_envs, config.unroll_length, config.seed, config.warmup_steps, device.type)
+
+
+def _learner_threads(config: RunConfig, policy: Policy) -> int:
+    if policy.device.type != "cpu":
+        return 1
+    if config.threads or not _is_large(policy):
+        return config.threads or 1
+    # Actors that run ahead are busy during the update, and keep half of the cores.
+    return max(1, min(MOST_THREADS, machine.cores() // (2 if config.choice("backend").config.max_lag else 1)))
+
+
+def _is_large(policy: Policy) -> bool:
+    return sum(weight.numel() for weight in policy.parameters()) >= LARGE_NETWORK
+
+
+def _entry(config: RunConfig, kind: type) -> Any:
+    found = {key: own for key, (part, own) in config.entries().items() if part is kind}
+    if len(found) > 1:
+        raise ConfigError(f"preprocess can hold only one of {' and '.join(found)}.")
+    return next(iter(found.values()), None)
+
+
+def _check_memory(config: RunConfig, policy: Policy) -> None:
+    step = sum(array.nbytes for array in allocate(policy.obs_spaces).values()) + 16 * math.prod(
+        policy.actions.noise_shape
+    )
+    copies = config.choice("backend").config.max_lag + 4  # in the actors, on the way, and in the learner
+    need, free = (config.unroll_length + 1) * config.num_envs * (step + 64) * copies, machine.free_memory()
+    if need > free:
+        raise ConfigError(
+            f"num_envs={config.num_envs} and unroll_length={config.unroll_length} need {need / 1e6:,.0f} MB "
+            f"for unrolls, but {free / 1e6:,.0f} MB of memory is free."
+        )

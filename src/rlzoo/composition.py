@@ -1,0 +1,142 @@
+"""From overrides to a whole, checked config."""
+
+import copy
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from gymnasium.spaces import Box
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlzoo import registry, schema
+from rlzoo.build import build_source
+from rlzoo.config.catalog import Catalog
+from rlzoo.config.overrides import Overrides, merged
+from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose, schema_of
+from rlzoo.config.saved import check_resumable, escaped
+from rlzoo.errors import ConfigError
+from rlzoo.runs import checkpoints
+from rlzoo.spaces import image_layout
+
+
+def compose(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> DictConfig:
+    """Return the config that these overrides give on the command line, for `train`.
+
+    Its layers, weakest first: the schemas, the groups' files, what is tuned for the learner and the kind of
+    environment, the algorithm's file, the experiment, and the overrides. An experiment skips the tuned layer.
+    """
+    parsed = Overrides.parse(overrides)
+    with Catalog(config_dirs).opened() as catalog:
+        if resume := parsed.get("resume"):
+            values = _resumed(catalog, parsed, str(resume))
+        else:
+            values = _finish(_layered(catalog, parsed), parsed)
+    config = OmegaConf.create(escaped(values))
+    OmegaConf.set_struct(config, True)
+    return config
+
+
+def typed(config: DictConfig) -> RunConfig:
+    """Return the checked form of a config from `compose`, which may have been edited since."""
+    return schema.parse(RunConfig, schema.parse(RunConfig, _resolved(config)).resolved())
+
+
+def reopen(saved: dict[str, Any], overrides: Sequence[str]) -> RunConfig:
+    """Return a checkpoint's config with overrides laid on it."""
+    with Catalog().opened() as catalog:
+        return schema.parse(RunConfig, _overridden(catalog, saved, Overrides.parse(overrides)))
+
+
+def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
+    choices = _checked_choices(catalog, overrides)
+    draft = _filled(catalog.load(choices), overrides)
+    draft_env = _resolved(OmegaConf.create(draft), "env")
+    kind = _kind(draft_env)
+    choices["kind"] = kind
+    if "experiment" not in choices:
+        # A subclass of a learner starts from what was tuned for that learner.
+        learners = {part: name for name, part in registry.parts("algo").items()}
+        lineage = registry.lookup("algo", draft["algo"].get("name")).__mro__
+        tuned = (f"{learners[part]}/{kind}" for part in lineage if part in learners)
+        choices["tuned"] = next((option for option in tuned if catalog.has(f"tuned/{option}")), "null")
+    return catalog.load(choices)
+
+
+def _kind(env: dict[str, Any]) -> str:
+    with closing(build_source(choose("env", env))(1)) as probe:
+        if any(image_layout(space) for space in probe.obs_spaces.values()):
+            return "pixels"
+        return "control" if isinstance(probe.action_space, Box) else "vectors"
+
+
+def _resumed(catalog: Catalog, overrides: Overrides, source: str) -> dict[str, Any]:
+    if Path(source).expanduser().is_file():
+        raise ConfigError(f"resume takes a run's folder. To start from the weights in one file, use init_from={source}")
+    saved = checkpoints.read(checkpoints.find(source), lazily=True)["config"]
+    values = _overridden(catalog, saved | {"run_dir": None}, overrides)
+    if values["run_dir"] and Path(values["run_dir"]).expanduser().resolve() != Path(source).expanduser().resolve():
+        raise ConfigError("A resumed run stays in its folder. To branch from it in another run_dir, use init_from.")
+    check_resumable(saved, values)
+    return values | {"run_dir": source}
+
+
+def _overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    values, choices = escaped(saved) | {"trust": False}, _checked_choices(catalog, overrides)
+    if "experiment" in choices:
+        raise ConfigError("A saved run already holds its settings, so experiment= cannot be applied to it.")
+    for group, option in choices.items():
+        chosen = catalog.load({group: option})[group]
+        same = chosen.keys() == values[group].keys() if group == "preprocess" else False
+        values[group] = merged(values[group], chosen) if same or group != "preprocess" else chosen
+    values = _finish(values, overrides)
+    for before, now in ((saved["env"], values["env"]), (saved["test"]["env"], values["test"]["env"])):
+        module = str(now.get("id", "")).rpartition(":")[0]
+        if module and now["id"] == before.get("id") and module not in sys.modules and not values["trust"]:
+            raise ConfigError(
+                f"This run's config would import the module '{module}', which runs its code. "
+                "Add trust=true if you trust it, or import it first."
+            )
+    return values
+
+
+def _checked_choices(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
+    choices = {g: o for g, o in overrides.choices.items() if (g, o) != ("experiment", "none")}
+    for group, option in choices.items():
+        if isinstance(option, list) and group != "preprocess":
+            raise ConfigError(f"{group} takes one option, not {option}. To sweep, use -m and no brackets.")
+        for name in option if isinstance(option, list) else [option]:
+            catalog.check(group, str(name))
+    return choices
+
+
+def _finish(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    return schema.parse(RunConfig, _resolved(OmegaConf.create(_filled(layers, overrides)))).resolved()
+
+
+def _filled(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """Return the layers with the schemas' defaults under them, for interpolations, and the overrides on top."""
+    values = merged(schema.defaults(RunConfig), copy.deepcopy(layers))
+    for group in NAMED_GROUPS:
+        if group in overrides.choices:
+            values[group] = _without_others_keys(group, values[group])
+        part = registry.lookup(group, overrides.get(f"{group}.name") or values[group].get("name"))
+        values[group] = merged(schema.defaults(schema_of(part)), values[group])
+    overrides.apply(values)
+    return values
+
+
+def _without_others_keys(group: str, values: dict[str, Any]) -> dict[str, Any]:
+    """Drop what weaker layers set for a part that has been swapped out, such as a capacity under replay=none."""
+    own = schema.keys(schema_of(registry.lookup(group, values.get("name", ""))))
+    others = {key for part in registry.parts(group).values() for key in schema.keys(schema_of(part))}
+    return {key: value for key, value in values.items() if key in own or key not in others}
+
+
+def _resolved(config: DictConfig, group: str | None = None) -> Any:
+    try:
+        return OmegaConf.to_container(config[group] if group else config, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise ConfigError(f"{error.full_key}: {str(error).splitlines()[0]}") from error

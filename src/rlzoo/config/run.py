@@ -1,0 +1,106 @@
+"""The typed form of a whole run's config."""
+
+from dataclasses import field
+from typing import Annotated, Any, Literal, NamedTuple
+
+import gymnasium
+from pydantic import Field
+
+from rlzoo import registry
+from rlzoo.envs.gym import GymOptions
+from rlzoo.errors import ConfigError
+from rlzoo.runs.checkpoints import CheckpointConfig
+from rlzoo.runs.recorder import LogConfig
+from rlzoo.schema import Count, Positive, Whole, parse, plain, settings
+
+NAMED_GROUPS = tuple(group for group in registry.PACKAGES if group != "preprocess")
+
+
+@settings
+class EvaluationConfig:
+    episodes: Count = 100
+    num_envs: Count = 16
+    greedy: bool = False  # take the likeliest action in place of sampling
+    max_episode_steps: Count = 100_000  # an episode still going is scored as it stands
+
+
+@settings
+class PeriodicTestConfig(EvaluationConfig):
+    episodes: Count = 10
+    every_steps: Count | None = None  # null for no tests
+    env: dict[str, Any] = field(default_factory=dict)  # settings that differ from the training environment's
+
+
+class Choice(NamedTuple):
+    """A registered class with its settings."""
+
+    part: Any
+    config: Any
+
+
+@settings
+class RunConfig:
+    """conf/config.yaml describes the plain values. Each group is a part's `name` beside that part's settings."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    total_steps: Count
+    max_seconds: Positive | None
+    max_steps: Count | None
+    warmup_steps: Whole
+    num_envs: Count
+    unroll_length: Count
+    run_dir: str | None
+    resume: str | None
+    init_from: str | None
+    init_optimizer: bool
+    trust: bool
+    device: Literal["auto", "cpu", "cuda"]
+    precision: Literal["auto", "bf16", "fp32", "fp64"]
+    threads: Annotated[int, Field(ge=1, le=256)] | None
+    deterministic: bool
+    algo: dict[str, Any]
+    env: dict[str, Any]
+    preprocess: dict[str, dict[str, Any] | None]  # by name, in order
+    network: dict[str, Any]
+    optimizer: dict[str, Any]
+    replay: dict[str, Any]
+    backend: dict[str, Any]
+    log: LogConfig = field(default_factory=LogConfig)
+    checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
+    test: PeriodicTestConfig = field(default_factory=PeriodicTestConfig)
+
+    def __post_init__(self) -> None:
+        if self.init_optimizer and not (self.init_from or self.resume):
+            raise ValueError("init_optimizer=true needs init_from")
+
+    def choice(self, group: str) -> Choice:
+        return choose(group, getattr(self, group))
+
+    def entries(self) -> dict[str, Choice]:
+        """Return the `preprocess` entries. An entry's `name` lets a part be used twice, under two keys."""
+        return {
+            key: choose("preprocess", {"name": key} | values, f"preprocess.{key}.")
+            for key, values in self.preprocess.items()
+            if values is not None
+        }
+
+    def resolved(self) -> dict[str, Any]:
+        """Check every part's settings, and return the whole config with their defaults written out."""
+        values = plain(self)
+        for group in NAMED_GROUPS:
+            values[group] = {"name": values[group].get("name")} | plain(self.choice(group).config)
+        entries = self.entries().items()
+        values["preprocess"] = {key: values["preprocess"][key] | plain(entry.config) for key, entry in entries}
+        return values
+
+
+def schema_of(part: Any) -> type:
+    """Return the dataclass of a registered class's settings. Some entries are nothing but their settings."""
+    return getattr(part, "Config", GymOptions if issubclass(part, gymnasium.Env) else part)
+
+
+def choose(group: str, values: dict[str, Any], prefix: str | None = None) -> Choice:
+    if "name" not in values:
+        raise ConfigError(f"{group}.name needs a value.")
+    part, own = registry.lookup(group, values["name"]), {key: value for key, value in values.items() if key != "name"}
+    return Choice(part, parse(schema_of(part), own, prefix or f"{group}."))

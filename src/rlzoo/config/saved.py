@@ -1,0 +1,48 @@
+"""Rules for configs that come from a checkpoint."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from rlzoo.errors import ConfigError
+
+# What the saved state was shaped by, or would no longer mean the same without.
+FIXED = (
+    *(
+        "seed",
+        "num_envs",
+        "unroll_length",
+        "algo.name",
+        "network.*",
+        "preprocess",
+        "preprocess.atari.size",
+        "preprocess.atari.stack",
+    ),
+    *("env.name", "env.game", "env.id", "env.info_keys", "optimizer.name", "optimizer.centered", "optimizer.momentum"),
+    *("replay.name", "replay.capacity", "replay.compression"),
+)
+
+
+def escaped(value: Any) -> Any:
+    """Return plain values in a form that OmegaConf reads as they are. A saved `${oc.env:KEY}` must stay text."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escaped(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def check_resumable(saved: dict[str, Any], wanted: dict[str, Any]) -> None:
+    before, after = (dict(_flat(side)) | {"preprocess": list(side["preprocess"])} for side in (saved, wanted))
+    for key in before:
+        if key in after and before[key] != after[key] and any(fnmatchcase(key, pattern) for pattern in FIXED):
+            raise ConfigError(
+                f"A resumed run cannot change {key} from {before[key]} to {after[key]}. "
+                "To start a new run from these weights, use init_from."
+            )
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(f"{prefix}{key}", value)]

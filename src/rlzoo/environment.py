@@ -1,0 +1,72 @@
+"""The interface between environments and everything that acts in them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from gymnasium import Space
+
+from rlzoo.schema import NoSettings
+from rlzoo.spaces import Arrays, Spaces
+
+
+@dataclass(slots=True)
+class Step:
+    """One step of B environments. Its arrays may be overwritten by the next, so copy what you keep."""
+
+    obs: Arrays  # where an episode ended, already the first observation of the next
+    reward: np.ndarray  # [B] the environment's own score for the step
+    terminated: np.ndarray  # [B] bool: nothing follows, for learning. A lost life can count.
+    truncated: np.ndarray  # [B] bool: cut off by a limit. Never true together with `terminated`.
+    finished: np.ndarray  # [B] bool: the whole episode is over and its score is due
+    final_obs: Arrays | None = None  # [B, ...] the last observation, in the rows that were truncated
+    info: dict[int, dict[str, Any]] | None = None  # extra columns for episodes.csv, by finished slot
+
+
+class Envs(ABC):
+    """A batch of environments that restart by themselves, within the step that ends an episode."""
+
+    num_envs: int
+    obs_spaces: Spaces
+    action_space: Space
+    steps_per_second: float = 30.0  # the pace of a recording
+
+    @abstractmethod
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        """Start a new episode in every slot, each from its own seed."""
+
+    @abstractmethod
+    def step(self, actions: np.ndarray) -> Step: ...
+
+    def render(self) -> np.ndarray:
+        """Return slot 0 as an RGB picture, [H, W, 3]."""
+        raise NotImplementedError(f"{type(self).__name__} cannot draw itself")
+
+    def state_dict(self) -> Arrays | None:
+        """Return all state as arrays with a row for each slot, or None if it cannot be saved."""
+        return None
+
+    def load_state_dict(self, state: Arrays) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:  # noqa: B027 - most environments hold nothing to release
+        pass
+
+
+class MakeEnvs(Protocol):
+    def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs: ...
+
+
+class EnvSource(ABC):
+    """What the `env` group registers: a picklable recipe that makes environments in the process that steps them."""
+
+    Config: type = NoSettings
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+
+    @abstractmethod
+    def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
+        """Make a batch that may use `threads` cores, and that can draw itself if `render` is set."""

@@ -1,0 +1,1 @@
+"""Environments, and the wrappers that preprocess them."""

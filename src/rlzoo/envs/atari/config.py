@@ -1,0 +1,55 @@
+"""Which game is played, and how its frames become observations."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from gymnasium.spaces import Box
+from pydantic import Field
+
+from rlzoo.errors import unknown
+from rlzoo.games import atari_games
+from rlzoo.registry import register
+from rlzoo.schema import Count, Fraction, Whole, settings
+
+FRAMES_PER_SECOND = 60
+
+
+@settings
+class AtariConfig:
+    game: str
+    sticky_actions: Fraction = 0.0  # the chance that a frame repeats the last action in place of the new one
+    full_action_space: bool = False  # all 18 actions, not only those that the game uses
+    max_frames: Annotated[int, Field(ge=1, lt=2**31)] = 108_000  # the time limit, in emulator frames
+
+    def __post_init__(self) -> None:
+        if self.game not in atari_games():
+            raise unknown("game", self.game, atari_games())
+
+
+@register("preprocess", "atari")
+@settings
+class AtariFrames:
+    """Frame skip, grey frames, stacking and lives.
+
+    Two conventions are in use:
+
+    - `ale`, that of the native vector environment. A game starts with 0 to noop_max - 1 idle frames and one frame
+      of FIRE. Stacks start black, and run on through a lost life.
+    - `deepmind`, that of the usual wrappers, on single emulators. A game starts with 1 to noop_max idle frames, and
+      a new life with one idle step. Both are followed by a step each of actions 1 and 2, and fill the stack with
+      their first frame. Frames turn grey after pooling.
+    """
+
+    convention: Literal["ale", "deepmind"] = "ale"
+    frame_skip: Count = 4
+    max_pool: bool = True  # the brighter of the last two frames, since sprites flicker
+    size: tuple[Count, Count] = (84, 84)  # height, width
+    grayscale: bool = True
+    stack: Count = 4
+    noop_max: Whole = 30
+    fire: bool = True  # in games that have FIRE
+    life_ends_episode: bool = True  # for learning only: the game goes on, and its whole score is reported
+
+    @property
+    def space(self) -> Box:
+        return Box(0, 255, (self.stack, *self.size, *([] if self.grayscale else [3])), np.uint8)

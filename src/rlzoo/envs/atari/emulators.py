@@ -1,0 +1,117 @@
+"""Atari on single emulators, for what the native vector environment lacks: pictures, and DeepMind's resets."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+from ale_py import Action, ALEInterface, roms
+from gymnasium.spaces import Discrete
+
+from rlzoo.environment import Envs, Step
+from rlzoo.envs.atari.config import FRAMES_PER_SECOND, AtariConfig, AtariFrames
+from rlzoo.spaces import BARE, Arrays, allocate
+
+
+class Emulator:
+    """One game, with its stack of frames."""
+
+    def __init__(self, config: AtariConfig, frames: AtariFrames) -> None:
+        self.config, self.frames, self.deepmind = config, frames, frames.convention == "deepmind"
+        self.ale = ALEInterface()
+        self.ale.setFloat("repeat_action_probability", config.sticky_actions)
+        self.ale.setInt("max_num_frames_per_episode", config.max_frames)
+        self.seed(0)
+        self.actions = self.ale.getLegalActionSet() if config.full_action_space else self.ale.getMinimalActionSet()
+        self.fires = frames.fire and Action.FIRE in self.actions
+        self.stack: deque[np.ndarray] = deque(maxlen=frames.stack)
+
+    def seed(self, seed: int) -> None:
+        self.ale.setInt("random_seed", seed)
+        self.ale.loadROM(roms.get_rom_path(self.config.game))
+        self.rng, self.unpaid = np.random.default_rng(seed), 0
+
+    def start_game(self) -> None:
+        self.ale.reset_game()
+        self.unpaid = 0
+        idle = self.rng.integers(self.frames.noop_max) + self.deepmind if self.frames.noop_max else 0
+        opening = [Action.FIRE] * (self.fires and not self.deepmind) + [Action.NOOP] * idle
+        for action in opening:
+            self.unpaid += self.ale.act(action)
+            if self.ale.game_over():
+                self.ale.reset_game()
+                self.unpaid = 0
+        self._start_stack(self._screen())
+
+    def start_life(self) -> None:
+        self._start_stack(self._repeat(Action.NOOP))
+
+    def step(self, action: int) -> int:
+        """Return the reward, with any scored while starting the game or the life."""
+        self.stack.append(self._shrink(self._repeat(self.actions[action])))
+        reward, self.unpaid = self.unpaid, 0
+        return reward
+
+    def _start_stack(self, screen: np.ndarray) -> None:
+        if self.deepmind and self.fires:
+            for action in self.actions[1:3]:
+                screen = self._repeat(action)
+        frame = self._shrink(screen)
+        self.stack.extend([frame if self.deepmind else np.zeros_like(frame)] * (self.frames.stack - 1) + [frame])
+
+    def _repeat(self, action: Action) -> np.ndarray:
+        screens: list[np.ndarray] = []
+        for left in reversed(range(self.frames.frame_skip)):
+            self.unpaid += self.ale.act(action)
+            over = self.ale.game_over()
+            if over or left <= self.frames.max_pool:
+                screens.append(self._screen())
+            if over:
+                break
+        return np.maximum(screens[0], screens[-1])
+
+    def _screen(self) -> np.ndarray:
+        return self.ale.getScreenGrayscale() if self.frames.grayscale and not self.deepmind else self.ale.getScreenRGB()
+
+    def _shrink(self, screen: np.ndarray) -> np.ndarray:
+        import cv2  # slow to import, and the native path does without it
+
+        if self.frames.grayscale and self.deepmind:
+            screen = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
+        return cv2.resize(screen, self.frames.size[::-1], interpolation=cv2.INTER_AREA)
+
+
+class Emulators(Envs):
+    def __init__(self, config: AtariConfig, frames: AtariFrames, num_envs: int) -> None:
+        self.games = [Emulator(config, frames) for _ in range(num_envs)]
+        self.num_envs, self.life_ends_episode = num_envs, frames.life_ends_episode
+        self.obs_spaces, self.action_space = {BARE: frames.space}, Discrete(len(self.games[0].actions))
+        self.steps_per_second = FRAMES_PER_SECOND / frames.frame_skip
+        self._final_obs = allocate(self.obs_spaces, num_envs)
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        for game, seed in zip(self.games, seeds, strict=True):
+            game.seed(int(seed))
+            game.start_game()
+        return self._observe()
+
+    def step(self, actions: np.ndarray) -> Step:
+        reward, (terminated, truncated, finished) = np.zeros(self.num_envs), np.zeros((3, self.num_envs), bool)
+        for slot, game in enumerate(self.games):
+            lives = game.ale.lives()
+            reward[slot] = game.step(actions[slot])
+            lost_life = self.life_ends_episode and 0 < game.ale.lives() < lives
+            if lost_life and game.deepmind and not game.ale.game_over():
+                game.start_life()
+            terminated[slot] = lost_life or game.ale.game_over(with_truncation=False)
+            if game.ale.game_over():
+                finished[slot], truncated[slot] = True, not terminated[slot]
+                reward[slot] += game.unpaid
+                self._final_obs[BARE][slot] = game.stack
+                game.start_game()
+        return Step(self._observe(), reward, terminated, truncated, finished, self._final_obs)
+
+    def _observe(self) -> Arrays:
+        return {BARE: np.array([game.stack for game in self.games])}
+
+    def render(self) -> np.ndarray:
+        return self.games[0].ale.getScreenRGB()

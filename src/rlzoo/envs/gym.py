@@ -1,0 +1,127 @@
+"""Any Gymnasium environment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import field, replace
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rlzoo.environment import Envs, EnvSource, Step
+from rlzoo.errors import ConfigError, unknown
+from rlzoo.registry import register
+from rlzoo.schema import Count, settings
+from rlzoo.spaces import BARE, Arrays, allocate, flat_obs, flat_spaces, shape_of
+
+
+@settings
+class GymOptions:
+    kwargs: dict[str, Any] = field(default_factory=dict)  # for the environment's constructor
+    max_episode_steps: Count | None = None  # null keeps the registered limit
+    reset_options: dict[str, Any] | None = None  # passed to every reset
+    info_keys: list[str] = field(default_factory=list)  # numbers in an episode's last info, for episodes.csv
+
+
+@settings
+class GymConfig(GymOptions):
+    id: str  # a registered id, or module:ID to import the module first
+
+
+@register("env", "gym")
+class Gym(EnvSource):
+    """Holds the environment's class, not its id, so that workers need not have registered it."""
+
+    Config: type = GymConfig
+
+    def __init__(self, config: Any, spec: EnvSpec | None = None) -> None:
+        super().__init__(config)
+        self.spec = spec or _find_spec(config.id)
+
+    def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
+        kwargs = self.config.kwargs | ({"render_mode": "rgb_array"} if render else {})
+        limit = self.config.max_episode_steps or self.spec.max_episode_steps
+        spec = replace(self.spec, max_episode_steps=limit, disable_env_checker=True, order_enforce=False)
+        try:
+            return GymEnvs(lambda: gymnasium.make(spec, **kwargs), num_envs, self.config)
+        except (gymnasium.error.Error, TypeError) as error:
+            raise ConfigError(f"Cannot make {spec.id}: {error}") from error
+
+
+def _find_spec(name: str) -> EnvSpec:
+    module, _, env_id = name.rpartition(":")
+    if module or env_id not in gymnasium.registry:
+        try:
+            import_module(module or "ale_py")  # which registers the Atari ids
+        except ModuleNotFoundError as error:
+            raise ConfigError(f"Cannot import env.id={name}: {error}.") from error
+    if env_id not in gymnasium.registry:
+        raise unknown("Gymnasium id", env_id, gymnasium.registry)
+    spec = gymnasium.registry[env_id]
+    try:
+        return (
+            replace(spec, entry_point=load_env_creator(spec.entry_point)) if isinstance(spec.entry_point, str) else spec
+        )
+    except (gymnasium.error.Error, ImportError) as error:
+        raise ConfigError(f"Cannot make {env_id}: {error}") from error
+
+
+class GymEnvs(Envs):
+    """Single environments stepped in turn.
+
+    Gymnasium's own vector classes are slower, and by default pass off each reset as a step.
+    """
+
+    def __init__(self, make: Callable[[], gymnasium.Env], num_envs: int, options: GymOptions | None = None) -> None:
+        self.envs, self.num_envs, self.options = [make() for _ in range(num_envs)], num_envs, options or GymOptions()
+        self.obs_spaces, self.action_space = flat_spaces(self.envs[0].observation_space), self.envs[0].action_space
+        self.steps_per_second = self.envs[0].metadata.get("render_fps") or self.steps_per_second
+        self._obs, self._final_obs = allocate(self.obs_spaces, num_envs), allocate(self.obs_spaces, num_envs)
+        self._bare = not isinstance(self.envs[0].observation_space, gymnasium.spaces.Dict | gymnasium.spaces.Tuple)
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        for slot, (env, seed) in enumerate(zip(self.envs, seeds, strict=True)):
+            obs, _ = env.reset(seed=int(seed), options=self.options.reset_options)
+            for name, entry in flat_obs(obs, self.obs_spaces).items():
+                if np.shape(entry) != shape_of(self.obs_spaces[name]):  # copying could broadcast it unnoticed
+                    raise ConfigError(
+                        f"'{name}' has shape {np.shape(entry)}, but its space is {self.obs_spaces[name]}."
+                    )
+            self._copy(obs, self._obs, slot)
+        return self._obs
+
+    def step(self, actions: np.ndarray) -> Step:
+        reward, (terminated, truncated) = np.empty(self.num_envs), np.zeros((2, self.num_envs), bool)
+        infos = {}
+        for slot, (env, action) in enumerate(zip(self.envs, actions, strict=True)):
+            obs, reward[slot], is_terminal, is_cut, info = env.step(action)
+            if is_terminal or is_cut:
+                (terminated if is_terminal else truncated)[slot] = True
+                self._copy(obs, self._final_obs, slot)  # before the reset, which may write to the same array
+                infos[slot] = {key: _number(key, info[key]) for key in self.options.info_keys if key in info}
+                obs, _ = env.reset(options=self.options.reset_options)
+            self._copy(obs, self._obs, slot)
+        return Step(self._obs, reward, terminated, truncated, terminated | truncated, self._final_obs, infos)
+
+    def _copy(self, obs: Any, batch: Arrays, slot: int) -> None:
+        if self._bare:
+            batch[BARE][slot] = obs
+        else:
+            for name, entry in flat_obs(obs, self.obs_spaces).items():
+                batch[name][slot] = entry
+
+    def render(self) -> np.ndarray:
+        picture: Any = self.envs[0].render() if "rgb_array" in self.envs[0].metadata["render_modes"] else None
+        return super().render() if picture is None else np.array(picture)
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()
+
+
+def _number(key: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ConfigError(f"env.info_keys takes numbers, but info['{key}'] is {value!r}.") from None

@@ -1,0 +1,96 @@
+"""Wrappers that show the policy something of the episode so far."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from rlzoo.environment import Envs, Step
+from rlzoo.envs.reshape import EntriesConfig
+from rlzoo.envs.wrapper import Wrapper
+from rlzoo.errors import ConfigError
+from rlzoo.registry import register
+from rlzoo.schema import Count, Whole, settings
+from rlzoo.spaces import Arrays, bounds, matching, shape_of
+
+
+class History(Wrapper):
+    """A wrapper whose memory is all zeros at the start of an episode."""
+
+    @abstractmethod
+    def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:
+        """Return the changed observations and the memory that follows them, without storing it."""
+
+    def reset(self, seeds: Sequence[int]) -> Arrays:
+        return self._advance(self.inner.reset(seeds), np.ones(self.num_envs, bool))
+
+    def step(self, actions: np.ndarray) -> Step:
+        step = self.inner.step(actions)
+        step.final_obs = self.remember(step.final_obs)[0] if step.final_obs and step.truncated.any() else None
+        step.obs = self._advance(step.obs, step.terminated | step.truncated)
+        return step
+
+    def _advance(self, obs: Arrays, first: np.ndarray) -> Arrays:
+        for rows in self.memory.values():
+            rows[first] = 0
+        changed, self.memory = self.remember(obs)
+        return changed
+
+
+@settings
+class FrameStackConfig(EntriesConfig):
+    frames: Count = 4
+    axis: Whole | None = None  # the axis to join frames along; null makes a new first axis
+
+
+@register("preprocess", "frame_stack")
+class FrameStack(History):
+    """The last few observations, newest last."""
+
+    Config = FrameStackConfig
+
+    def __init__(self, config: FrameStackConfig, inner: Envs) -> None:
+        super().__init__(config, inner)
+        for name in matching(self.obs_spaces, config.keys):
+            if isinstance(space := self.obs_spaces[name], Box):
+                if config.axis is not None and config.axis >= len(space.shape):
+                    raise ConfigError(f"preprocess.frame_stack.axis={config.axis}, but '{name}' is {space.shape}.")
+                self.memory[name] = np.zeros((self.num_envs, config.frames, *space.shape), space.dtype)
+                ends = np.stack([space.low.clip(max=0), space.high.clip(min=0)])
+                low, high = self._join(ends[:, None].repeat(config.frames, 1))
+                self.obs_spaces[name] = Box(low, high, dtype=low.dtype.type)
+        if not self.memory:
+            raise ConfigError("preprocess.frame_stack found no Box entry to stack.")
+
+    def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:
+        stacks = {name: np.concatenate([old[:, 1:], obs[name][:, None]], 1) for name, old in self.memory.items()}
+        return obs | {name: self._join(stack) for name, stack in stacks.items()}, stacks
+
+    def _join(self, stack: np.ndarray) -> np.ndarray:
+        return stack if self.config.axis is None else np.concatenate(stack.swapaxes(0, 1), self.config.axis + 1)
+
+
+@register("preprocess", "add_timestep")
+class AddTimestep(History):
+    """Appends the number of steps taken in the episode to vector entries."""
+
+    Config = EntriesConfig
+
+    def __init__(self, config: EntriesConfig, inner: Envs) -> None:
+        super().__init__(config, inner)
+        chosen = {name: self.obs_spaces[name] for name in matching(self.obs_spaces, config.keys)}
+        self.vectors = [name for name, space in chosen.items() if isinstance(space, Box) and len(shape_of(space)) == 1]
+        if not self.vectors:
+            raise ConfigError("preprocess.add_timestep found no vector entry to append to.")
+        for name in self.vectors:
+            low, high = bounds(chosen[name])
+            self.obs_spaces[name] = Box(
+                np.append(low, 0).astype(np.float32), np.append(high, np.inf).astype(np.float32)
+            )
+        self.memory["elapsed"] = np.zeros((self.num_envs, 1), np.int64)
+
+    def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:
+        elapsed = self.memory["elapsed"]
+        timed = {name: np.concatenate([obs[name], elapsed], 1, dtype=np.float32) for name in self.vectors}
+        return obs | timed, {"elapsed": elapsed + 1}

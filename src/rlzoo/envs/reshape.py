@@ -1,0 +1,77 @@
+"""Wrappers that choose and rearrange the entries of an observation."""
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from rlzoo.environment import Envs
+from rlzoo.envs.wrapper import Wrapper
+from rlzoo.errors import ConfigError
+from rlzoo.registry import register
+from rlzoo.schema import settings
+from rlzoo.spaces import BARE, Arrays, bounds, image_layout, matching
+
+
+@settings
+class EntriesConfig:
+    keys: list[str] | None = None  # paths of the entries to act on; null for all that it applies to
+
+
+@settings
+class SelectConfig:
+    keys: list[str]
+
+    def __post_init__(self) -> None:
+        if not self.keys:
+            raise ValueError("keys must name at least one entry")
+
+
+@register("preprocess", "select")
+class Select(Wrapper):
+    Config = SelectConfig
+
+    def __init__(self, config: SelectConfig, inner: Envs) -> None:
+        super().__init__(config, inner)
+        self.obs_spaces = {name: inner.obs_spaces[name] for name in matching(inner.obs_spaces, config.keys)}
+
+    def observe(self, obs: Arrays) -> Arrays:
+        return {name: obs[name] for name in self.obs_spaces}
+
+
+@settings
+class FlattenConfig:
+    path: str | None = None  # the entries under it become one, of that name; null for the whole observation
+
+
+@register("preprocess", "flatten")
+class Flatten(Wrapper):
+    Config = FlattenConfig
+
+    def __init__(self, config: FlattenConfig, inner: Envs) -> None:
+        super().__init__(config, inner)
+        self.name = (config.path or BARE).strip("/")
+        self.parts = sorted(matching(inner.obs_spaces, [config.path] if config.path else None))
+        ends = [bounds(self.obs_spaces.pop(name)) for name in self.parts]
+        low, high = (np.concatenate(side, axis=None, dtype=np.float32) for side in zip(*ends, strict=True))
+        self.obs_spaces[self.name] = Box(low, high)
+
+    def observe(self, obs: Arrays) -> Arrays:
+        joined = np.concatenate([obs[name].reshape(self.num_envs, -1) for name in self.parts], 1, dtype=np.float32)
+        return {name: joined if name == self.name else obs[name] for name in self.obs_spaces}
+
+
+@register("preprocess", "transpose_image")
+class TransposeImage(Wrapper):
+    Config = EntriesConfig
+
+    def __init__(self, config: EntriesConfig, inner: Envs) -> None:
+        super().__init__(config, inner)
+        chosen = matching(self.obs_spaces, config.keys)
+        self.images = [name for name in chosen if image_layout(self.obs_spaces[name]) == "HWC"]
+        if not self.images:
+            raise ConfigError("preprocess.transpose_image found no image with its channels last.")
+        for name in self.images:
+            low, high = (side.transpose(2, 0, 1) for side in bounds(self.obs_spaces[name]))
+            self.obs_spaces[name] = Box(low, high, dtype=low.dtype.type)
+
+    def observe(self, obs: Arrays) -> Arrays:
+        return obs | {name: obs[name].transpose(0, 3, 1, 2) for name in self.images}

@@ -1,0 +1,96 @@
+"""Scoring an agent on whole episodes."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlzoo import machine, schema
+from rlzoo.agent import Agent, open_run
+from rlzoo.build import build_envs
+from rlzoo.config.run import EvaluationConfig
+from rlzoo.environment import Envs, MakeEnvs
+from rlzoo.seeds import Stream, derive, seeded_globals
+
+
+@dataclass
+class Evaluation:
+    """Raw, whole-episode scores."""
+
+    returns: list[float] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+    unfinished: int = 0  # how many of them were cut short by `max_episode_steps`
+
+    @property
+    def mean(self) -> float:
+        return float(np.mean(self.returns))
+
+    def __str__(self) -> str:
+        returns = np.array(self.returns)
+        return (
+            f"mean return {self.mean:.2f} (deviation {returns.std():.2f}, from {returns.min():g} to {returns.max():g}) "
+            f"over {len(returns)} episodes of mean length {np.mean(self.lengths):.0f}"
+            + (f"; {self.unfinished} cut short by max_episode_steps" if self.unfinished else "")
+        )
+
+
+def evaluate(
+    run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False, **options: Any
+) -> Evaluation:
+    """Play a saved agent in the environment that it was trained in, changed by any overrides.
+
+    Args:
+        run, checkpoint, trust: as for `load`.
+        options: `episodes`, `num_envs`, `greedy` and `max_episode_steps`, and a `seed` in place of the run's.
+    """
+    seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
+    how = schema.parse(EvaluationConfig, options)
+    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint)
+    result = Evaluation()
+    for _ in playing(agent, build_envs(config), how, config.seed, result):
+        pass
+    return result
+
+
+def playing(
+    agent: Agent, make_envs: MakeEnvs, how: EvaluationConfig, seed: int, result: Evaluation, *, render: bool = False
+) -> Iterator[Envs]:
+    """Add episodes to `result`, yielding the environments before each step.
+
+    Each environment has a fixed quota, since keeping the first episodes to finish would favour short ones.
+    """
+    count = min(how.num_envs, how.episodes)
+    quota = np.bincount(np.arange(how.episodes) % count)
+    with (
+        machine.torch_threads(1),
+        seeded_globals(int(derive(seed, Stream.TEST_ENVS)[0])),
+        closing(make_envs(count, threads=machine.cores(), render=render)) as envs,
+    ):
+        rounds = 0
+        while quota.any():
+            rounds += 1
+            seeds = derive(seed, Stream.TEST_ENVS, count, index=rounds).tolist()
+            yield from _until_done_or_capped(agent, envs, seeds, how, quota, result)
+
+
+def _until_done_or_capped(
+    agent: Agent, envs: Envs, seeds: list[int], how: EvaluationConfig, quota: np.ndarray, result: Evaluation
+) -> Iterator[Envs]:
+    """Play from a reset. One slot cannot be restarted alone, so one that is cut short waits for the next round."""
+    obs, counting = envs.reset(seeds), quota > 0
+    score, length = np.zeros(envs.num_envs), np.zeros(envs.num_envs, int)
+    agent.reset()
+    while counting.any():
+        yield envs
+        step = envs.step(agent.act(obs, greedy=how.greedy))
+        agent.reset(step.terminated | step.truncated)
+        obs, score, length = step.obs, score + step.reward, length + 1
+        for slot in np.flatnonzero(counting & (step.finished | (length >= how.max_episode_steps))):
+            result.returns.append(float(score[slot]))
+            result.lengths.append(int(length[slot]))
+            result.unfinished += not step.finished[slot]
+            score[slot], length[slot], quota[slot] = 0, 0, quota[slot] - 1
+            counting[slot] = step.finished[slot] and quota[slot] > 0

@@ -1,0 +1,85 @@
+"""What the hardware offers, and how a process is set up to use it."""
+
+import ctypes
+import math
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import torch
+
+from rlzoo.errors import ConfigError
+
+
+def cores() -> int:
+    """Return the number of cores that this process may use, within a container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_limit("cpu.max")
+    return min(count, math.ceil(quota[0] / quota[1])) if quota else count
+
+
+def free_memory() -> int:
+    """Return the bytes that this process could still take, within a container's limit."""
+    available, limit = psutil.virtual_memory().available, _cgroup_limit("memory.max")
+    return min(available, limit[0] - psutil.Process().memory_info().rss) if limit else available
+
+
+def _cgroup_limit(name: str) -> list[int]:
+    path = Path("/sys/fs/cgroup", name)
+    words = path.read_text().split() if path.exists() else ["max"]
+    return [] if words[0] == "max" else [int(word) for word in words]
+
+
+def pick_device(name: str, key: str = "device") -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name == "cuda" and not torch.cuda.is_available():
+        cause = "no CUDA GPU is visible" if torch.version.cuda else "this build of torch has no CUDA support"
+        raise ConfigError(f"{key}=cuda needs a GPU, but {cause}. Use {key}=cpu.")
+    return torch.device(name)
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    """Return whether bf16 runs on instructions of its own. Emulated bf16 is far slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    abilities = torch.cpu.get_capabilities()
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY can hold torch below it
+    return in_use and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc handing large tensors back to the kernel, which then faults them in again on every pass.
+
+    It cannot be undone, so it is only for processes that rlzoo owns.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(top_pad, 1 << 26)
+        mallopt(mmap_threshold, 1 << 28)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def cudnn_mode(*, deterministic: bool) -> Iterator[None]:
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = deterministic, not deterministic
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = before

@@ -1,0 +1,169 @@
+"""Distributions over actions.
+
+An action is D independent components, [..., D], and a distribution is a plain tensor, [..., D, K]. Sampling takes its
+noise as an argument, so that random streams can belong to environments.
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from gymnasium import Space, spaces
+from torch import Tensor, nn
+
+from rlzoo.errors import ConfigError
+from rlzoo.spaces import shape_of
+
+_LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Actions(nn.Module, ABC):
+    """Turns `inputs` outputs of a network into a distribution, and does the mathematics on it."""
+
+    inputs: int
+    noise_shape: tuple[int, ...]
+
+    @abstractmethod
+    def forward(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def noise(self, uniform: Tensor) -> Tensor:
+        """Turn [..., *noise_shape] numbers in (0, 1) into what `sample` takes."""
+
+    @abstractmethod
+    def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        """Return an action. Zero noise gives the likeliest."""
+
+    @abstractmethod
+    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        """Return an action drawn evenly from the whole space."""
+
+    @abstractmethod
+    def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def entropy(self, distribution: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def kl(self, p: Tensor, q: Tensor) -> Tensor:
+        """Return KL(p || q)."""
+
+    @abstractmethod
+    def to_env(self, action: np.ndarray) -> np.ndarray:
+        """Turn [B, D] actions into members of the environment's space."""
+
+
+class Categorical(Actions):
+    """Discrete and multi-discrete actions. A distribution holds log probabilities, padded to the largest count."""
+
+    padding: Tensor
+
+    def __init__(self, space: Space, counts: np.ndarray, start: np.ndarray | int = 0) -> None:
+        super().__init__()
+        self.shape, self.dtype, self.start = shape_of(space), space.dtype, start
+        self.noise_shape = (counts.size, int(counts.max()))
+        self.inputs = math.prod(self.noise_shape)
+        self.padded = bool(counts.min() < counts.max())
+        # Finite, so that a probability of 0 times its logarithm is 0.
+        padding = torch.tensor(np.arange(counts.max()) >= counts.reshape(-1, 1)) * -1e9
+        self.register_buffer("padding", padding, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        logits = x.view(*x.shape[:-1], *self.noise_shape)
+        return (logits + self.padding if self.padded else logits).log_softmax(-1)
+
+    def noise(self, uniform: Tensor) -> Tensor:
+        return uniform.log().neg_().log_().neg_()  # Gumbel
+
+    def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        return (distribution + noise).argmax(-1)
+
+    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        return self.sample(self.padding, noise)
+
+    def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
+        return distribution.gather(-1, action.unsqueeze(-1)).sum((-2, -1))
+
+    def entropy(self, distribution: Tensor) -> Tensor:
+        return -(distribution.exp() * distribution).sum((-2, -1))
+
+    def kl(self, p: Tensor, q: Tensor) -> Tensor:
+        return (p.exp() * (p - q)).sum((-2, -1))
+
+    def to_env(self, action: np.ndarray) -> np.ndarray:
+        return (action.reshape(-1, *self.shape) + self.start).astype(self.dtype, copy=False)
+
+
+class Bernoulli(Categorical):
+    """Binary actions, with one logit each."""
+
+    def __init__(self, space: spaces.MultiBinary) -> None:
+        super().__init__(space, np.full(space.shape, 2))
+        self.inputs = math.prod(space.shape)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.logsigmoid(torch.stack([-x, x], -1))
+
+
+class Gaussian(Actions):
+    """Continuous actions. A distribution holds each mean and log deviation; the latter ignores the observation."""
+
+    reach: Tensor
+
+    def __init__(self, space: spaces.Box, log_std: float, rescale: bool) -> None:
+        super().__init__()
+        self.space, self.inputs = space, math.prod(space.shape)
+        self.noise_shape = (self.inputs,)
+        self.log_std = nn.Parameter(torch.full(self.noise_shape, float(log_std)))
+        # Sides without a bound, or with one that only stands for "none", are treated as reaching to 1.
+        bounded = np.maximum(abs(space.low), abs(space.high)) < 1e30
+        low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
+        self.center, self.radius = ((high + low) / 2, (high - low) / 2) if rescale else (0.0, 1.0)
+        ends = np.stack([-np.ones_like(low), np.ones_like(high)] if rescale else [low, high])
+        self.register_buffer("reach", torch.tensor(ends.reshape(2, -1), dtype=torch.float32), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([x, self.log_std.expand_as(x)], -1)
+
+    def noise(self, uniform: Tensor) -> Tensor:
+        return torch.special.ndtri(uniform)
+
+    def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        mean, log_std = distribution.unbind(-1)
+        return torch.addcmul(mean, log_std.exp(), noise)
+
+    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        return torch.lerp(self.reach[0], self.reach[1], torch.special.ndtr(noise))
+
+    def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
+        mean, log_std = distribution.unbind(-1)
+        return -(0.5 * ((action - mean) / log_std.exp()).square() + log_std + _LOG_SQRT_2_PI).sum(-1)
+
+    def entropy(self, distribution: Tensor) -> Tensor:
+        return (distribution[..., 1] + (0.5 + _LOG_SQRT_2_PI)).sum(-1)
+
+    def kl(self, p: Tensor, q: Tensor) -> Tensor:
+        gap, log_ratio = (p - q).unbind(-1)
+        return (0.5 * ((2 * log_ratio).exp() + (gap / q[..., 1].exp()).square() - 1) - log_ratio).sum(-1)
+
+    def to_env(self, action: np.ndarray) -> np.ndarray:
+        scaled = action.reshape(-1, *self.space.shape) * self.radius + self.center
+        return np.minimum(np.maximum(scaled, self.space.low), self.space.high).astype(self.space.dtype, copy=False)
+
+
+def actions_for(space: Space, *, log_std: float = 0.0, rescale: bool = False) -> Actions:
+    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+        return Gaussian(space, log_std, rescale)
+    if rescale:
+        raise ConfigError(f"preprocess.rescale_action needs continuous actions, not {space}.")
+    if isinstance(space, spaces.Discrete):
+        return Categorical(space, np.array([space.n]), int(space.start))
+    if isinstance(space, spaces.MultiDiscrete):
+        return Categorical(space, space.nvec, space.start)
+    if isinstance(space, spaces.MultiBinary):
+        return Bernoulli(space)
+    raise ConfigError(
+        f"Unsupported action space {space}. rlzoo takes Discrete, MultiDiscrete, MultiBinary and floating-point Box."
+    )

@@ -1,0 +1,59 @@
+"""Dense layers that compute in their input's precision, and how weights start."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+ActivationName = Literal["relu", "tanh", "elu"]
+Init = Literal["orthogonal", "glorot"]
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": torch.relu_, "tanh": torch.tanh_, "elu": F.elu_}
+
+
+def hidden_weight(outputs: int, inputs: int, init: Init, window: int = 1) -> nn.Parameter:
+    """Return [outputs, inputs] starting weights. `window` is the area of a convolution's kernel."""
+    weight = torch.empty(outputs, inputs)
+    if init == "orthogonal":
+        return nn.Parameter(nn.init.orthogonal_(weight, math.sqrt(2)))
+    bound = math.sqrt(6 / (inputs + outputs * window))
+    return nn.Parameter(weight.uniform_(-bound, bound))
+
+
+def head_weight(outputs: int, inputs: int, init: Init, gain: float) -> nn.Parameter:
+    """Return [outputs, inputs] starting weights whose rows are about `gain` long."""
+    if init == "orthogonal":
+        return nn.Parameter(nn.init.orthogonal_(torch.empty(outputs, inputs), gain))
+    return nn.Parameter(F.normalize(torch.randn(outputs, inputs), dim=1) * gain)
+
+
+class Dense(nn.Module):
+    """A linear map. Its weights may be held more precisely than it computes."""
+
+    def __init__(self, weight: nn.Parameter) -> None:
+        super().__init__()
+        self.weight, self.bias = weight, nn.Parameter(torch.zeros(len(weight)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self.weight, self.bias
+        if weight.dtype != x.dtype:
+            weight, bias = weight.to(x.dtype), bias.to(x.dtype)
+        return F.linear(x, weight, bias)
+
+
+class MLP(nn.ModuleList):
+    """Dense layers, each followed by the activation. With no widths it is the identity."""
+
+    def __init__(self, inputs: int, widths: Sequence[int], activation: ActivationName, init: Init) -> None:
+        sizes = [inputs, *widths]
+        super().__init__(Dense(hidden_weight(after, before, init)) for before, after in pairwise(sizes))
+        self.activation, self.size = ACTIVATIONS[activation], sizes[-1]
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in self:
+            x = self.activation(layer.forward(x))  # a module's call costs as much as a small layer
+        return x

@@ -1,0 +1,102 @@
+"""The network that acts: all that an actor needs to be given."""
+
+import copy
+from collections.abc import Iterator
+
+import torch
+from gymnasium import Space
+from torch import Tensor, nn
+
+from rlzoo.networks.actions import actions_for
+from rlzoo.networks.config import NetworkConfig
+from rlzoo.networks.cores import Core
+from rlzoo.networks.encoder import Encoder
+from rlzoo.networks.layers import MLP, Dense, head_weight
+from rlzoo.networks.preprocess import NormalizeObs
+from rlzoo.networks.value import ValueHead
+from rlzoo.registry import register
+from rlzoo.spaces import Spaces
+from rlzoo.unroll import Obs
+
+
+@register("network", "actor_critic")
+class Policy(nn.Module):
+    """An encoder, an optional recurrent core, and towers for the action distribution and the value."""
+
+    Config = NetworkConfig
+
+    def __init__(
+        self,
+        config: NetworkConfig,
+        obs_spaces: Spaces,
+        action_space: Space,
+        *,
+        normalize: NormalizeObs | None = None,
+        rescale_action: bool = False,
+    ) -> None:
+        super().__init__()
+        self.obs_spaces = obs_spaces
+        self.actions = actions_for(action_space, log_std=config.log_std, rescale=rescale_action)
+        self.encoder = self.make_encoder(config, normalize)
+        self.core = None if config.core == "none" else Core(config.core, self.encoder.size, config.core_size)
+        self.state_size = self.core.state_size if self.core else 0
+        size = self.core.size if self.core else self.encoder.size
+        self.policy_tower = MLP(size, config.towers, config.activation, config.init)
+        self.value_tower = MLP(size, config.towers, config.activation, config.init)
+        size = self.policy_tower.size
+        self.policy_head = Dense(head_weight(self.actions.inputs, size, config.init, config.policy_gain))
+        self.value_head = ValueHead(head_weight(1, size, config.init, config.value_gain))
+        self.dtype = torch.float32  # of the heads, and so of losses and returns
+        self.trunk_dtype = torch.float32  # what the layers below the heads compute in
+
+    def make_encoder(self, config: NetworkConfig, normalize: NormalizeObs | None) -> Encoder:
+        return Encoder(config, self.obs_spaces, normalize)
+
+    def forward(self, obs: Obs, state: Tensor, resets: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the distributions and values for [T, B] observations, given an `Unroll`'s `state` and `resets`."""
+        length, width = next(iter(obs.values())).shape[:2]
+        features = self.encoder({name: entry.flatten(0, 1) for name, entry in obs.items()}, self.trunk_dtype)
+        features = features.view(length, width, -1)
+        if self.core:
+            features = self.core(features, state, resets)
+        return self.distribution(features), self.value(features)
+
+    def step(self, obs: Obs, state: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the features of [B] observations, for `distribution` and `value`, and the next recurrent state."""
+        features, core = self.encoder.forward(obs, self.trunk_dtype), self.core
+        return core.step(features, state) if core else (features, state)
+
+    def distribution(self, features: Tensor) -> Tensor:
+        return self.actions.forward(self.policy_head.forward(self.policy_tower.forward(features).to(self.dtype)))
+
+    def value(self, features: Tensor) -> Tensor:
+        return self.value_head.forward(self.value_tower.forward(features).to(self.dtype))
+
+    @property
+    def device(self) -> torch.device:
+        return self.policy_head.weight.device
+
+    def initial_state(self, count: int) -> Tensor:
+        return torch.zeros(count, self.state_size, dtype=self.dtype, device=self.device)
+
+    def set_precision(self, dtype: torch.dtype) -> "Policy":
+        """Compute in `dtype`. With bf16 the weights and the heads stay in fp32."""
+        self.trunk_dtype = dtype
+        if dtype == torch.float64:
+            self.dtype = dtype
+            self.double()
+        return self
+
+    def for_acting(self, device: torch.device, trunk_dtype: torch.dtype) -> "Policy":
+        """Return a copy that cannot learn, with its weights already in the precision that they are used in."""
+        acting = copy.deepcopy(self).requires_grad_(False).to(device)
+        acting.trunk_dtype = trunk_dtype
+        for module in (acting.encoder, acting.core, acting.policy_tower, acting.value_tower):
+            for weight in module.parameters() if module is not None else ():
+                weight.data = weight.data.to(trunk_dtype)
+        return acting
+
+    def tensors(self) -> Iterator[Tensor]:
+        """Yield all that is published to actors: the weights, and the normalisers' statistics."""
+        yield from self.parameters()
+        yield from self.buffers()

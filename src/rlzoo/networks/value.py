@@ -1,0 +1,39 @@
+"""The value head."""
+
+import torch
+from torch import Tensor, nn
+
+from rlzoo.networks.layers import Dense
+
+
+class ValueHead(Dense):
+    """A last layer that predicts (value - mean) / deviation and returns the value.
+
+    Mean and deviation stay at 0 and 1 unless `adapt` is called: PopArt (van Hasselt et al., arXiv:1602.07714).
+    """
+
+    averages: Tensor
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, weight: nn.Parameter) -> None:
+        super().__init__(weight)
+        # Moving averages of the targets, of their squares, and of 1, which removes the bias of starting from 0.
+        self.register_buffer("averages", torch.zeros(3, dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(()))
+        self.register_buffer("deviation", torch.ones(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.addcmul(self.mean, super().forward(x).squeeze(-1), self.deviation)
+
+    @torch.no_grad()
+    def adapt(self, targets: Tensor, decay: float) -> None:
+        """Move the statistics towards those of `targets`, and the weights so that no value changes."""
+        targets = targets.double()
+        self.averages.lerp_(torch.stack([targets.mean(), targets.square().mean(), targets.new_ones(())]), 1 - decay)
+        mean, mean_square = self.averages[:2] / self.averages[2]
+        deviation = (mean_square - mean.square()).clamp(min=0.01).sqrt()
+        self.weight.mul_(self.deviation / deviation)
+        self.bias.copy_((self.deviation * self.bias + self.mean - mean) / deviation)
+        self.mean.copy_(mean)
+        self.deviation.copy_(deviation)

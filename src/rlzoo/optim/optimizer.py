@@ -1,0 +1,103 @@
+"""One step of gradient descent: the gradient, its clipping, the schedule and the rule."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rlzoo.optim.schedule import Schedule
+from rlzoo.progress import Progress
+from rlzoo.schema import NonNegative, Positive, settings
+from rlzoo.unroll import Metrics
+
+Loss = Callable[[Tensor], Metrics]
+
+
+@settings
+class OptimizerConfig:
+    lr: Positive = 3e-4
+    schedule: Schedule = field(default_factory=Schedule)  # of `lr`
+    max_grad_norm: Positive | None = 0.5  # a clip on the length of the whole gradient
+    weight_decay: NonNegative = 0.0
+
+
+class Optimizer(ABC):
+    """What the `optimizer` group registers. A subclass supplies the rule.
+
+    With several `threads`, each takes a share of the batch through the whole forward and backward pass. That is
+    faster than torch's threads within each operation, which also spin on the cores that actors need next.
+    """
+
+    Config: type = OptimizerConfig
+
+    def __init__(
+        self, config: Any, parameters: Iterable[Tensor], progress: Progress | None = None, threads: int = 1
+    ) -> None:
+        self.config, self.progress, self.threads = config, progress or Progress(), threads
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        sizes = [parameter.numel() for parameter in self.parameters]
+        # A row for each thread. The first collects their sum, and each `grad` is a view of it.
+        self._gradients = self.parameters[0].new_zeros(threads, sum(sizes)).unbind()
+        self._views = [
+            [flat.view_as(parameter) for flat, parameter in zip(row.split(sizes), self.parameters, strict=True)]
+            for row in self._gradients
+        ]
+        self._pool = ThreadPoolExecutor(max(1, threads - 1), "rlzoo-learner", torch.set_num_threads, (1,))
+        self.rule = self.make_rule(self.parameters)
+
+    @abstractmethod
+    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer: ...
+
+    @property
+    def lr(self) -> float:
+        return self.config.lr * self.config.schedule.factor(self.progress)
+
+    def step(self, loss: Loss, index: Tensor, scale: float = 1.0) -> Metrics:
+        """Descend once on `scale` times the loss over the items in `index`, and return its metrics.
+
+        Args:
+            loss: takes any part of `index` and returns means over that part, the one to minimise as "loss".
+            index: the items of the batch, which must not affect one another's losses.
+        """
+        parts = index.tensor_split(min(self.threads, len(index)))
+        shares = [len(part) / len(index) for part in parts]
+        others = [
+            self._pool.submit(self._differentiate, loss, parts[row], shares[row] * scale, row)
+            for row in range(1, len(parts))
+        ]
+        metrics, gradient = self._differentiate(loss, parts[0], shares[0] * scale, 0), self._gradients[0]
+        for row, other in enumerate(others, 1):
+            weight = shares[row] / sum(shares[: row + 1])
+            metrics = {name: metrics[name].lerp(value, weight) for name, value in other.result().items()}
+            gradient.add_(self._gradients[row])
+
+        metrics["grad_norm"] = norm = gradient.dot(gradient).sqrt()
+        if self.config.max_grad_norm is not None:
+            gradient.mul_((self.config.max_grad_norm / (norm + 1e-6)).clamp(max=1))
+        for parameter, view in zip(self.parameters, self._views[0], strict=True):
+            parameter.grad = view
+        for group in self.rule.param_groups:
+            group["lr"] = self.lr
+        self.rule.step()
+        return metrics
+
+    def _differentiate(self, loss: Loss, part: Tensor, weight: float, row: int) -> Metrics:
+        metrics = loss(part)
+        seed = torch.full_like(metrics["loss"], weight)
+        gradients = torch.autograd.grad(metrics["loss"], self.parameters, seed, materialize_grads=True)
+        torch._foreach_copy_(self._views[row], list(gradients))
+        return {name: value.detach() for name, value in metrics.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"state": self.rule.state_dict()["state"]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore the rule's memory. Its settings stay those of this config."""
+        self.rule.load_state_dict(self.rule.state_dict() | {"state": state["state"]})
+
+    def close(self) -> None:
+        self._pool.shutdown()

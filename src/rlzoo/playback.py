@@ -1,0 +1,106 @@
+"""Watching an agent: a GIF, or a window."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from rlzoo import schema
+from rlzoo.agent import open_run
+from rlzoo.build import build_envs
+from rlzoo.config.run import EvaluationConfig
+from rlzoo.environment import Envs
+from rlzoo.errors import ConfigError
+from rlzoo.evaluation import Evaluation, playing
+from rlzoo.runs.folder import replacing
+from rlzoo.schema import Count, Positive, settings
+
+log = logging.getLogger(__name__)
+
+GIF_STEPS = 3000  # Pillow holds every frame in memory until it writes the file
+
+
+@settings
+class PlayConfig:
+    episodes: Count = 1
+    greedy: bool = False
+    max_episode_steps: Count | None = None  # null: 3,000 in a GIF, and an evaluation's limit in a window
+    window: bool = False
+    output: str | None = None  # null: a new file in the run's folder
+    steps_per_second: Positive | None = None  # null: the environment's own pace
+
+
+def play(
+    run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False, **options: Any
+) -> Path | None:
+    """Record a saved agent and return the GIF's path, or show it in a window. `options` are those of `PlayConfig`."""
+    seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
+    how = schema.parse(PlayConfig, {key: str(v) if isinstance(v, Path) else v for key, v in options.items()})
+    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint)
+    path = None if how.window else _new_file(Path(run), how.output)
+    limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
+    episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
+    result = Evaluation()
+    with closing(playing(agent, build_envs(config), episodes, config.seed, result, render=True)) as steps:
+        first = next(steps)
+        pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
+        if path:
+            _write_gif(path, pictures, pace)
+        else:
+            _show(pictures, pace)
+    if result.returns:
+        log.info("%s", result)
+    return path
+
+
+def _new_file(run: Path, output: str | None) -> Path:
+    if output is None:
+        folder = run.expanduser() if run.expanduser().is_dir() else Path()
+        return next(path for number in count(1) if not (path := folder / f"play_{number}.gif").exists())
+    path = Path(output).expanduser()
+    if path.exists() or not path.parent.is_dir():
+        raise ConfigError(
+            f"Cannot write {path}: {'it already exists' if path.exists() else 'its folder does not exist'}."
+        )
+    return path
+
+
+def _picture(envs: Envs) -> np.ndarray:
+    try:
+        return envs.render()
+    except NotImplementedError:
+        raise ConfigError("This environment cannot be played: it has no rgb_array render mode.") from None
+
+
+def _write_gif(path: Path, pictures: Iterator[np.ndarray], pace: float) -> None:
+    first, *rest = (Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE) for picture in pictures)
+    with replacing(path) as file:
+        # Viewers slow down frames shorter than 20 ms.
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=max(20, round(1000 / pace, -1)), loop=0)
+
+
+def _show(pictures: Iterator[np.ndarray], pace: float) -> None:
+    import pygame
+
+    pygame.display.init()
+    try:
+        if pygame.display.get_driver() in ("dummy", "offscreen") and "SDL_VIDEODRIVER" not in os.environ:
+            raise ConfigError("window=true needs a display, and there is none. Leave it out to write a GIF.")
+        clock = pygame.time.Clock()
+        for picture in pictures:
+            frame = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
+            frame = pygame.transform.scale_by(frame, max(1, 640 // max(picture.shape)))
+            screen = pygame.display.get_surface() or pygame.display.set_mode(frame.get_size())
+            screen.blit(frame)
+            pygame.display.flip()
+            if any(event.type == pygame.QUIT for event in pygame.event.get()):
+                break
+            clock.tick(pace)
+    finally:
+        pygame.display.quit()

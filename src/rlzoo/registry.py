@@ -1,0 +1,83 @@
+"""The classes that config groups can name: rlzoo's own, installed plugins', and those registered at run time."""
+
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from types import ModuleType
+from typing import Any, TypeVar
+
+from rlzoo.errors import ConfigError, unknown
+
+# Where each group's built-in parts live. Every module there is imported when the group is first needed.
+PACKAGES = {
+    "algo": ["algos"],
+    "env": ["envs"],
+    "preprocess": ["envs", "networks", "transforms"],
+    "network": ["networks"],
+    "optimizer": ["optim"],
+    "replay": ["replay"],
+    "backend": ["backends"],
+}
+
+_parts: dict[str, dict[str, type]] = {group: {} for group in PACKAGES}
+
+Part = TypeVar("Part", bound=type)
+
+
+def register(group: str, name: str) -> Callable[[Part], Part]:
+    """Return a class decorator that makes `group=name` choose the class.
+
+    A name can be registered again, as a notebook cell does when it is run twice, unless it is built in.
+    """
+    if group not in PACKAGES:
+        raise unknown("group", group, PACKAGES)
+
+    def decorate(part: Part) -> Part:
+        if not _is_built_in(part):
+            _import_built_ins(group)
+            if name in _parts[group] and _is_built_in(_parts[group][name]):
+                raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
+        _parts[group][name] = part
+        return part
+
+    return decorate
+
+
+def lookup(group: str, name: str) -> Any:
+    """Return the class registered as `name`."""
+    if name not in parts(group):
+        raise unknown(group, str(name), parts(group))
+    return _parts[group][name]
+
+
+def parts(group: str) -> dict[str, type]:
+    """Return every class of a group by name."""
+    _import_built_ins(group)
+    plugins()
+    return _parts[group]
+
+
+def added_parts(group: str) -> dict[str, type]:
+    """Return the classes of a group that are not built in, without importing those that are."""
+    plugins()
+    return {name: part for name, part in _parts[group].items() if not _is_built_in(part)}
+
+
+@cache
+def plugins() -> list[ModuleType]:
+    """Import and return the modules that installed packages name in the `rlzoo.plugins` entry point."""
+    return [import_module(entry.module) for entry in entry_points(group="rlzoo.plugins")]
+
+
+def _is_built_in(part: type) -> bool:
+    return part.__module__.startswith("rlzoo.")
+
+
+@cache
+def _import_built_ins(group: str) -> None:
+    for name in PACKAGES[group]:
+        package = import_module(f"rlzoo.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            import_module(module.name)

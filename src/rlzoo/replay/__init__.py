@@ -1,0 +1,1 @@
+"""What the learner's batches are made of."""

@@ -1,0 +1,52 @@
+"""The interface of a replay, which by itself passes each fresh unroll on once."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from rlzoo.registry import register
+from rlzoo.schema import Count, settings
+from rlzoo.unroll import Unroll
+
+
+@settings
+class ReplayConfig:
+    batch_size: Count | None = None  # columns in a batch; null gives one batch for each unroll
+
+
+@register("replay", "none")
+class Replay:
+    """What the `replay` group registers. Fresh columns queue until they fill their share of a batch."""
+
+    Config: type = ReplayConfig
+    reuses_data = False
+
+    def __init__(self, config: Any, *, num_envs: int, unroll_length: int) -> None:
+        self.config = config
+        self.width = self.fresh_width = config.batch_size or num_envs
+        self.queue: Unroll | None = None
+
+    def add(self, unroll: Unroll) -> None:
+        """Store a fresh unroll."""
+
+    def batches(self, fresh: Unroll) -> Iterator[Unroll]:
+        """Yield the batches to learn from, now that `fresh` has been added."""
+        queue, self.queue = Unroll.join([self.queue, fresh]) if self.queue else fresh, None
+        if queue.width == self.fresh_width:
+            yield queue
+            return
+        for index in torch.arange(queue.width).split(self.fresh_width):
+            if len(index) == self.fresh_width:
+                yield queue.columns(index)
+            else:
+                self.queue = queue.columns(index)
+
+    def metrics(self) -> dict[str, float]:
+        return {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"queue": self.queue and self.queue.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.queue = state["queue"] and Unroll.from_tensors(**state["queue"])

@@ -1,0 +1,101 @@
+"""What a run prints: a live panel on a terminal, plain lines elsewhere. Log messages also go to run.log."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from rlzoo.runs.recorder import Recorder
+from rlzoo.runs.stopping import Limits
+
+log = logging.getLogger(__name__)
+
+RECENT_SCORES = 8
+
+
+class _PrintHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stdout, flush=True)  # looked up each time, since a live panel replaces it
+
+
+@contextmanager
+def logging_to(run_dir: Path, *, console: bool) -> Iterator[None]:
+    """Send rlzoo's messages, and everybody's warnings, to run.log and perhaps the console."""
+    file = logging.FileHandler(run_dir / "run.log", encoding="utf-8")
+    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    screen = _PrintHandler(logging.INFO if console else logging.WARNING)
+    screen.addFilter(lambda record: not record.exc_info or not record.name.startswith("rlzoo"))  # it will be raised
+    root, own = logging.getLogger(), logging.getLogger("rlzoo")
+    with ExitStack() as stack:
+        stack.callback(own.setLevel, own.level)
+        own.setLevel(logging.INFO)
+        for handler in (file, screen):
+            root.addHandler(handler)
+            stack.callback(handler.close)
+            stack.callback(root.removeHandler, handler)
+        yield
+
+
+class Display:
+    def __init__(self, recorder: Recorder, limits: Limits) -> None:
+        self.recorder, self.limits, self.console = recorder, limits, Console()
+        self.row: dict[str, float] = {}
+        self.live = recorder.config.console and self.console.is_terminal and not self.console.is_dumb_terminal
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.live:
+                stack.enter_context(Live(console=self.console, get_renderable=self._panel, refresh_per_second=2))
+            yield
+
+    def update(self) -> None:
+        """Have the recorder write a row, and show it."""
+        if row := self.recorder.write_row():
+            self.row = row
+            if not self.live:
+                log.info(" | ".join(f"{name} {value}" for name, value in self._figures().items()))
+
+    def _figures(self) -> dict[str, str]:
+        recorder, progress, rate = self.recorder, self.recorder.progress, self.recorder.steps_per_second()
+        figures = {
+            "step": f"{progress.steps:,}/{progress.total_steps:,}",
+            "time": _clock(progress.seconds),
+            "left": _clock(self.limits.seconds_left(rate)) if rate else "?",
+            "steps/s": f"{rate:,.0f}",
+            "episodes": f"{recorder.episodes:,}",
+        }
+        if recorder.returns:
+            figures["mean return"] = _score(recorder.mean_return(recorder.config.window))
+        return figures
+
+    def _panel(self) -> Group:
+        progress, figures = self.recorder.progress, self._figures()
+        left = self.limits.seconds_left(self.recorder.steps_per_second())
+        table = Table(*figures, box=None, pad_edge=False, header_style="dim")
+        table.add_row(*figures.values(), style="bold")
+        scores = "  ".join(_score(score) for score in list(self.recorder.returns)[-RECENT_SCORES:])
+        shown = [name for name in ("loss", "entropy", "grad_norm", "lr", "test_return") if name in self.row]
+        return Group(
+            ProgressBar(total=progress.seconds + left, completed=progress.seconds, width=min(78, self.console.width)),
+            Text(),
+            table,
+            Text.assemble(("recent scores  ", "dim"), scores or "none yet"),
+            Text("  ".join(f"{name} {self.row[name]:.3g}" for name in shown), style="dim"),
+        )
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(min(seconds, 1e9))))
+
+
+def _score(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

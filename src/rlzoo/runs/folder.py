@@ -1,0 +1,111 @@
+"""A run's folder: claiming it, and writing whole files into it."""
+
+import fcntl
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+import yaml
+
+from rlzoo.errors import ConfigError
+
+LOCK = ".lock"
+LIBRARIES = ("rlzoo-hydra", "torch", "numpy", "gymnasium", "ale-py", "hydra-core")
+
+
+def fresh_directory(label: str) -> Path:
+    """Make and return a directory under ./runs that nothing else has."""
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}"
+    for attempt in count(1):
+        path = Path("runs", name if attempt == 1 else f"{name}_{attempt}")
+        with suppress(FileExistsError):
+            path.mkdir(parents=True)
+            break
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes `path`'s place only once it is whole and on disk."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class RunFolder:
+    """Holds a folder for one process until `close`. The lock ends with the process, however that ends."""
+
+    def __init__(self, path: Path, *, resume: bool) -> None:
+        self.path = path = path.expanduser().absolute()
+        occupied = ConfigError(
+            f"{path} is not empty, and a new run never overwrites. Choose another run_dir, or continue with resume="
+        )
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if not resume and any(path.iterdir()) and not (path / LOCK).exists():
+                raise occupied
+            self._lock = (path / LOCK).open("a")
+        except OSError as error:
+            raise ConfigError(f"Cannot use {path} as a run folder: {error.strerror}.") from error
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise ConfigError(f"{path} is in use by a run that is still going.") from None
+        if not resume and any(entry.name != LOCK for entry in path.iterdir()):
+            self.close()
+            raise occupied
+
+    def record_launch(self, config: dict[str, Any], step: int) -> None:
+        (self.path / "summary.json").unlink(missing_ok=True)  # it describes an ending that no longer is one
+        with replacing(self.path / "config.yaml") as file:
+            yaml.safe_dump(config, file, sort_keys=False, encoding="utf-8", allow_unicode=True)
+        launch = {
+            "time": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "step": step,
+            "command": sys.orig_argv,
+            "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+            "git_revision": _git_revision(),
+        }
+        with (self.path / "launches.jsonl").open("a") as launches:
+            print(json.dumps(launch), file=launches)
+
+    def write_summary(self, summary: dict[str, Any]) -> None:
+        with replacing(self.path / "summary.json") as file:
+            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+
+    def clear(self) -> None:
+        """Take back all that a new run wrote before it was refused, so that the same run_dir can be tried again."""
+        for name in ("checkpoints", "tensorboard"):
+            shutil.rmtree(self.path / name, ignore_errors=True)
+        for name in ("config.yaml", "launches.jsonl", "episodes.csv", "metrics.jsonl", "summary.json", "run.log", LOCK):
+            (self.path / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.rmdir()
+
+    def close(self) -> None:
+        self._lock.close()
+
+
+def _git_revision() -> str | None:
+    """Return the commit of the working directory's repository, if there is one."""
+    if not shutil.which("git"):
+        return None
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None

@@ -1,0 +1,77 @@
+"""Typed settings: dataclasses that check their values, whether built in Python or read from a config."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar, dataclass_transform, get_type_hints
+
+import pydantic
+
+from rlzoo.errors import ConfigError, unknown
+
+Count = Annotated[int, pydantic.Field(ge=1)]
+Whole = Annotated[int, pydantic.Field(ge=0)]
+Positive = Annotated[float, pydantic.Field(gt=0)]
+NonNegative = Annotated[float, pydantic.Field(ge=0)]
+Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
+
+T = TypeVar("T")
+
+_RULES = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(dataclasses.field,))
+def settings(cls: type[T]) -> type[T]:
+    """Make `cls` a keyword-only dataclass that checks its fields' types and ranges when it is built."""
+    return pydantic.dataclasses.dataclass(cls, config=_RULES, kw_only=True)  # type: ignore[return-value]
+
+
+@settings
+class NoSettings:
+    """The settings of a part that has none."""
+
+
+def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """Build the dataclass `schema` from plain values. Errors name their key, after `prefix`."""
+    _refuse_unknown_keys(schema, values, prefix)
+    try:
+        return pydantic.TypeAdapter(schema).validate_python(values)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = (prefix + ".".join(map(str, first["loc"]))).rstrip(".")
+        if first["type"] == "missing":
+            raise ConfigError(f"{key} needs a value.") from None
+        if first["type"] == "value_error":
+            raise ConfigError(f"{key}: {first['ctx']['error']}".removeprefix(": ")) from None
+        raise ConfigError(f"{key} {first['msg'].removeprefix('Input ')}, got {first['input']!r}.") from None
+
+
+def defaults(schema: type) -> dict[str, Any]:
+    """Return the default of each field that has one, as plain values."""
+    values = {}
+    for field in dataclasses.fields(schema):
+        value = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        if value is not dataclasses.MISSING:
+            values[field.name] = plain(value)
+    return values
+
+
+def plain(value: Any) -> Any:
+    """Return settings as nested dictionaries and lists."""
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def keys(schema: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(schema)]
+
+
+def _refuse_unknown_keys(schema: type, values: Mapping[str, Any], prefix: str) -> None:
+    types = get_type_hints(schema)
+    for key, value in values.items():
+        if key not in keys(schema):
+            raise unknown("key", str(key), keys(schema), prefix)
+        if dataclasses.is_dataclass(types[key]) and isinstance(value, Mapping):
+            _refuse_unknown_keys(types[key], value, f"{prefix}{key}.")

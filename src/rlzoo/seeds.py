@@ -1,0 +1,49 @@
+"""Independent random streams from a run's one seed."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+import numpy as np
+import torch
+
+
+class Stream(IntEnum):
+    LEARNER = 0
+    ENVS = 1
+    ACTIONS = 2
+    TEST_ENVS = 3
+    TEST_ACTIONS = 4
+    WORKERS = 5
+
+
+def derive(seed: int, stream: Stream, count: int = 1, index: int = 0) -> np.ndarray:
+    """Return `count` seeds that fit int32, as ALE needs. Counting up from `seed` would let runs share streams."""
+    return (np.random.SeedSequence(seed, spawn_key=(stream, index)).generate_state(count) >> 1).astype(np.int64)
+
+
+def slot_uniforms(seed: int, index: int, slots: range, size: int) -> np.ndarray:
+    """Return [len(slots), size] numbers in (0, 1) for unroll `index`. A slot gets the same ones in any worker."""
+    bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(Stream.ACTIONS, index)))
+    bits.advance(slots.start * size)
+    return open_uniforms(np.random.Generator(bits), len(slots), size)
+
+
+def open_uniforms(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    return rng.random(shape).clip(min=2.0**-53)
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed torch's, NumPy's and Python's global generators, and put their states back afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[]):
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

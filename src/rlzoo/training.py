@@ -1,0 +1,168 @@
+"""One launch of a run: its folder, its trainer, and the chores around the loop."""
+
+import logging
+import re
+import shlex
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig
+
+from rlzoo import machine
+from rlzoo.agent import Agent
+from rlzoo.build import build_envs, build_trainer
+from rlzoo.composition import compose, typed
+from rlzoo.config.overrides import merged
+from rlzoo.config.run import RunConfig
+from rlzoo.errors import ConfigError
+from rlzoo.evaluation import Evaluation, playing
+from rlzoo.player import load_weights
+from rlzoo.runs import checkpoints
+from rlzoo.runs.console import Display, logging_to
+from rlzoo.runs.folder import RunFolder, fresh_directory
+from rlzoo.runs.periodic import Periodic
+from rlzoo.runs.recorder import Recorder
+from rlzoo.runs.stopping import Limits, Signals
+from rlzoo.seeds import Stream, derive, seeded_globals
+from rlzoo.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    dir: Path
+    summary: dict[str, Any]  # as in summary.json
+
+
+def train(*overrides: str | DictConfig) -> Run:
+    """Train with overrides as on the command line, or with a config from `compose`."""
+    lines = [item for item in overrides if isinstance(item, str)]
+    if len(lines) == len(overrides):
+        config = typed(compose(*lines))
+    elif len(overrides) == 1 and isinstance(overrides[0], DictConfig):
+        config = typed(overrides[0])
+    else:
+        raise ConfigError("train takes overrides such as 'seed=1', or one config from compose.")
+
+    folder = RunFolder(Path(config.resume or config.run_dir or _default_dir(config)), resume=bool(config.resume))
+    config, launch = replace(config, run_dir=str(folder.path)), None
+    try:
+        with (
+            Signals().listening() as signals,
+            logging_to(folder.path, console=config.log.console),
+            seeded_globals(int(derive(config.seed, Stream.LEARNER)[0])),
+            machine.torch_threads(1),  # the optimiser and the backend share out the cores
+            machine.cudnn_mode(deterministic=config.deterministic),
+            ExitStack() as resources,
+        ):
+            log.info("Training %s on %s in %s", config.algo["name"], _env_name(config), folder.path)
+            launch = Launch(config, folder, resources.enter_context(closing(build_trainer(config))), signals)
+            return Run(folder.path, resources.enter_context(closing(launch)).run())
+    except BaseException as error:
+        refused = launch is None or (isinstance(error, ConfigError) and not launch.progress.updates)
+        if refused and not config.resume:
+            folder.clear()
+        raise
+    finally:
+        folder.close()
+
+
+class Launch:
+    def __init__(self, config: RunConfig, folder: RunFolder, trainer: Trainer, signals: Signals) -> None:
+        self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
+        self.make_test_envs = build_envs(replace(config, env=merged(config.env, config.test.env)))
+        recorded = self._restore()
+        self.limits = Limits(self.progress, signals, config.max_seconds, config.max_steps)
+        self.recorder = Recorder(folder.path, config.log, self.progress, config.env.get("info_keys", ()), recorded)
+        self.display = Display(self.recorder, self.limits)
+
+    def run(self) -> dict[str, Any]:
+        """Train until a limit is reached, and return the summary."""
+        self.folder.record_launch(self.config.resolved(), self.progress.steps)
+        try:
+            self.trainer.collector.wait_until_ready()
+            if not self.config.resume:
+                self._save()  # so that there is always a checkpoint to fall back on
+            with self.display.showing():
+                self.recorder.start_clock()
+                self.trainer.run(self.recorder, self._chores(), lambda: bool(self.limits.reached()))
+                self._save()
+        except KeyboardInterrupt:
+            self._conclude("stopped", "a second SIGINT, without saving")
+            raise
+        except Exception as error:
+            log.exception("The run failed.")
+            self._conclude("failed", str(error))
+            if self.trainer.collector.failed and self.progress.steps > self._saved_at:  # the learner is still whole
+                self._save()
+            raise
+        reason = self.limits.reached() or ""
+        summary = self._conclude("finished" if reason == "total_steps" else "stopped", reason)
+        log.info("%s at %s after %s steps.", summary["status"].capitalize(), reason, f"{self.progress.steps:,}")
+        log.info("Score it with: python -m rlzoo evaluate %s", shlex.quote(str(self.folder.path)))
+        if reason != "total_steps":
+            log.info("Continue with: python -m rlzoo %s", shlex.quote(f"resume={self.folder.path}"))
+        return summary
+
+    def close(self) -> None:
+        self.recorder.close()
+
+    def _restore(self) -> dict[str, Any] | None:
+        """Load what `resume` or `init_from` names, and return the recorder's state if there is one."""
+        config, player = self.config, self.trainer.player
+        self._saved_at = 0
+        if config.resume:
+            state = checkpoints.read(checkpoints.find(config.resume))
+            self.trainer.load_state_dict(state)
+            self._saved_at = self.progress.steps
+            log.info("Resuming at step %s.", f"{self.progress.steps:,}")
+            return state["recorder"]
+        if config.init_from:
+            state = checkpoints.read(checkpoints.find(config.init_from))
+            load_weights(player.policy, player.transforms, state["players"]["agent"])
+            if config.init_optimizer:
+                if (name := state["config"]["optimizer"]["name"]) != config.optimizer["name"]:
+                    raise ConfigError(f"init_optimizer=true needs optimizer={name}, which {config.init_from} used.")
+                player.optimizer.load_state_dict(state["players"]["agent"]["optimizer"])
+        return None
+
+    def _chores(self) -> list[Callable[[], None]]:
+        config, progress = self.config, self.progress
+        return [
+            Periodic(self._test, progress, config.test.every_steps),
+            Periodic(self.display.update, progress, config.log.every_steps, config.log.every_seconds),
+            Periodic(self._save, progress, config.checkpoint.every_steps, config.checkpoint.every_seconds),
+        ]
+
+    def _test(self) -> None:
+        policy, seed, result = self.trainer.player.policy, self.config.seed, Evaluation()
+        agent = Agent(policy.for_acting(policy.device, policy.trunk_dtype), seed=seed)
+        with closing(playing(agent, self.make_test_envs, self.config.test, seed, result)) as steps:
+            if any(self.limits.signals.received for _ in steps):
+                return
+        log.info("Test at step %s: %s", f"{self.progress.steps:,}", result)
+        self.recorder.add({"test_return": result.mean})
+        self.display.update()
+
+    def _save(self) -> None:
+        self.display.update()  # first, so that a resumed run's curve has no gap
+        state = {"config": self.config.resolved(), "recorder": self.recorder.state_dict(), **self.trainer.state_dict()}
+        checkpoints.save(self.folder.path, self.progress.steps, state, self.config.checkpoint.keep)
+        self._saved_at = self.progress.steps
+
+    def _conclude(self, status: str, reason: str) -> dict[str, Any]:
+        summary = self.recorder.summary(status) | {"reason": reason}
+        self.folder.write_summary(summary)
+        return summary
+
+
+def _env_name(config: RunConfig) -> str:
+    return config.env.get("game") or config.env.get("id") or config.env["name"]
+
+
+def _default_dir(config: RunConfig) -> Path:
+    return fresh_directory(re.sub(r"[^\w-]", "-", f"{config.algo['name']}_{_env_name(config)}"))

@@ -1,0 +1,70 @@
+"""Clipping and scaling of rewards."""
+
+from dataclasses import replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from rlzoo.networks.moments import RunningMoments
+from rlzoo.registry import register
+from rlzoo.returns import discounted_sums
+from rlzoo.schema import Fraction, Positive, settings
+from rlzoo.transforms.transform import Transform
+from rlzoo.unroll import Unroll
+
+
+@settings
+class ClipRewardConfig:
+    method: Literal["sign", "clamp", "soft_asymmetric"] = "sign"
+
+
+@register("preprocess", "clip_reward")
+class ClipReward(Transform):
+    Config = ClipRewardConfig
+
+    def forward(self, unroll: Unroll) -> Unroll:
+        reward = unroll.reward
+        if self.config.method == "soft_asymmetric":  # IMPALA's, which makes little of penalties
+            squashed = (reward / 5).tanh()
+            return replace(unroll, reward=torch.where(reward < 0, 1.5 * squashed, 5 * squashed))
+        return replace(unroll, reward=reward.sign() if self.config.method == "sign" else reward.clamp(-1, 1))
+
+
+@settings
+class NormalizeRewardConfig:
+    gamma: Fraction | None = None  # null for the algorithm's own
+    clip: Positive = 10.0
+    epsilon: Positive = 1e-8
+
+
+@register("preprocess", "normalize_reward")
+class NormalizeReward(Transform):
+    """Divides rewards by the running deviation of each environment's discounted sum of past rewards."""
+
+    Config = NormalizeRewardConfig
+    running_return: Tensor
+
+    def __init__(self, config: NormalizeRewardConfig, *, num_envs: int, gamma: float) -> None:
+        super().__init__(config, num_envs=num_envs, gamma=gamma)
+        self.gamma = gamma if config.gamma is None else config.gamma
+        self.moments = RunningMoments()
+        self.register_buffer("running_return", torch.zeros(num_envs, dtype=torch.float64))
+
+    def fit(self, unroll: Unroll) -> None:
+        reward, goes_on = unroll.reward.to(torch.float64, copy=True), ~unroll.ended
+        reward[0] += self.gamma * self.running_return
+        # These sums run forwards in time, so step t carries on from t - 1 unless that one ended an episode.
+        returns = discounted_sums(reward.flip(0), self.gamma * goes_on.roll(1, 0).flip(0).double())
+        self.moments.update(returns.flatten())
+        self.running_return.copy_(returns[0] * goes_on[-1])
+
+    def forward(self, unroll: Unroll) -> Unroll:
+        return replace(unroll, reward=(unroll.reward / self._deviation()).clamp_(-self.config.clip, self.config.clip))
+
+    @property
+    def reward_scale(self) -> float:
+        return float(self._deviation())
+
+    def _deviation(self) -> Tensor:
+        return (self.moments.variance + self.config.epsilon).sqrt()

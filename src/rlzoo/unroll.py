@@ -1,0 +1,154 @@
+"""The only data that moves between actors, replay and learners."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+Obs = dict[str, Tensor]
+Metrics = dict[str, Tensor]
+
+WARM_UP = -1  # the version of an unroll whose actions were uniformly random
+
+# These decide shapes and logs, so they stay on the host and an update never waits to read them back.
+_ON_HOST = ("resets", "cutoffs", "version")
+_PER_COLUMN = ("state", "version", "fresh", "cutoffs")
+_PER_CUTOFF = ("final_obs", "final_state")
+
+
+class Episode(NamedTuple):
+    """A finished episode, with its raw score."""
+
+    t: int  # the step of the unroll at which it ended
+    slot: int
+    score: float
+    length: int
+    info: dict[str, Any]
+
+
+@dataclass
+class Unroll:
+    """T consecutive steps of B environments, across episode ends. Time comes first."""
+
+    obs: Obs  # [T + 1, B, ...] unnormalised; the last row is for bootstrapping
+    action: Tensor  # [T, B, D]
+    behaviour: Tensor  # [T, B, D, K] the distribution that the action came from
+    value: Tensor  # [T, B] the actor's estimate
+    next_value: Tensor  # [T, B] the actor's estimate for the state reached, before any reset
+    reward: Tensor  # [T, B] what is learnt from, once transforms have been applied
+    raw_reward: Tensor  # [T, B]
+    terminated: Tensor  # [T, B] bool
+    truncated: Tensor  # [T, B] bool
+    resets: Tensor  # [T, B] bool: `ended`, on the host
+    state: Tensor  # [B, S] the recurrent state that entered step 0
+    version: Tensor  # [B] how many unrolls the learner had taken when it published the weights that acted
+    fresh: Tensor  # [B] bool: false for columns that come from a replay buffer
+    cutoffs: Tensor  # [B] the number of truncations in each column
+    final_obs: Obs  # [sum of cutoffs, ...] the last observation of each truncated episode, column by column
+    final_state: Tensor  # [sum of cutoffs, S] the recurrent state that went with it
+    episodes: list[Episode] = field(default_factory=list)  # for logs; `columns` drops them
+
+    @property
+    def length(self) -> int:
+        return self.reward.shape[0]
+
+    @property
+    def width(self) -> int:
+        return self.reward.shape[1]
+
+    @property
+    def steps(self) -> int:
+        return self.reward.numel()
+
+    @property
+    def ended(self) -> Tensor:
+        return self.terminated | self.truncated
+
+    @property
+    def acted_obs(self) -> Obs:
+        """The [T, B] observations in which actions were taken."""
+        return {name: entry[:-1] for name, entry in self.obs.items()}
+
+    @property
+    def warm_up(self) -> bool:
+        return bool((self.version == WARM_UP).any())
+
+    def discount(self, gamma: float) -> Tensor:
+        return (~self.terminated).to(self.value.dtype) * gamma
+
+    def columns(self, index: Tensor) -> "Unroll":
+        """Return the columns at `index`, a tensor on the host."""
+        counts = self.cutoffs[index]
+        first_rows = (self.cutoffs.cumsum(0) - self.cutoffs)[index]
+        rows = (first_rows - counts.cumsum(0) + counts).repeat_interleave(counts) + torch.arange(int(counts.sum()))
+
+        def take(name: str, tensor: Tensor) -> Tensor:
+            chosen = rows if name in _PER_CUTOFF else index
+            return tensor.index_select(column_axis(name), chosen.to(tensor.device, non_blocking=True))
+
+        return replace(self.map(take), episodes=[])
+
+    def to(self, device: torch.device) -> "Unroll":
+        return self.map(lambda name, tensor: tensor if name in _ON_HOST else tensor.to(device, non_blocking=True))
+
+    def cast(self, dtype: torch.dtype) -> "Unroll":
+        """Return the unroll with all that a policy computed in `dtype`. Observations keep their own types."""
+        return self.map(lambda name, x: x.to(dtype) if x.is_floating_point() and "obs" not in name else x)
+
+    def map(self, change: Callable[[str, Tensor], Tensor]) -> "Unroll":
+        """Return an unroll with `change(field name, tensor)` in place of every tensor."""
+        changed = {key: change(key.partition("/")[0], tensor) for key, tensor in self.tensors().items()}
+        return Unroll.from_tensors(changed, self.episodes)
+
+    def tensors(self) -> dict[str, Tensor]:
+        """Return every tensor by name, with observation entries as `obs/NAME`."""
+        flat = {}
+        for name in _TENSOR_FIELDS:
+            value = getattr(self, name)
+            flat |= {f"{name}/{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
+        return flat
+
+    @staticmethod
+    def from_tensors(flat: dict[str, Tensor], episodes: Sequence[Sequence[Any]] = ()) -> "Unroll":
+        values: dict[str, Any] = {"obs": {}, "final_obs": {}}
+        for key, tensor in flat.items():
+            name, _, entry = key.partition("/")
+            (values[name] if entry else values)[entry or name] = tensor
+        return Unroll(**values, episodes=[Episode(*episode) for episode in episodes])
+
+    @staticmethod
+    def join(unrolls: Sequence["Unroll"]) -> "Unroll":
+        """Return a copy of the unrolls side by side."""
+        parts = [unroll.tensors() for unroll in unrolls]
+        joined = {key: torch.cat([part[key] for part in parts], column_axis(key)) for key in parts[0]}
+        episodes = [episode for unroll in unrolls for episode in unroll.episodes]
+        return Unroll.from_tensors(joined, sorted(episodes, key=lambda episode: episode[:2]))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return the arguments of `from_tensors`, in a form that a checkpoint can hold."""
+        return {"flat": self.tensors(), "episodes": [tuple(episode) for episode in self.episodes]}
+
+
+_TENSOR_FIELDS = [item.name for item in fields(Unroll) if item.name != "episodes"]
+
+
+def column_axis(key: str) -> int:
+    """Return the axis along which the tensor named `key` grows when unrolls are joined."""
+    return 0 if key.partition("/")[0] in _PER_COLUMN + _PER_CUTOFF else 1
+
+
+def is_per_cutoff(key: str) -> bool:
+    return key.partition("/")[0] in _PER_CUTOFF
+
+
+def next_values(value: Tensor, final_value: Tensor, truncated: Tensor) -> Tensor:
+    """Return the value of the state that each step reached, [T, B].
+
+    Args:
+        value: [T + 1, B] value of each observation.
+        final_value: value of each of `Unroll.final_obs`, which stands in where a reset hid that state.
+        truncated: [T, B] bool.
+    """
+    return value[1:].T.masked_scatter(truncated.T, final_value).T
