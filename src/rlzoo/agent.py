@@ -72,7 +72,7 @@ class Agent:
                 )
             if array.dtype.kind == "f" and np.dtype(space.dtype).kind != "f":
                 raise ConfigError(f"'{name}' must be {space.dtype}, as the environment gives it, not {array.dtype}.")
-            batch[name] = torch.from_numpy(np.require(array, space.dtype, "CW")).to(self.policy.device)
+            batch[name] = torch.from_numpy(np.array(array, space.dtype, order="C")).to(self.policy.device)
         return batch
 
 

@@ -1,6 +1,6 @@
 """Scoring an agent on whole episodes."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,7 +57,7 @@ def evaluate(
 
 def playing(
     agent: Agent, make_envs: MakeEnvs, how: EvaluationConfig, seed: int, result: Evaluation, *, render: bool = False
-) -> Iterator[Envs]:
+) -> Generator[Envs]:
     """Add episodes to `result`, yielding the environments before each step.
 
     Each environment has a fixed quota, since keeping the first episodes to finish would favour short ones.

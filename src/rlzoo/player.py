@@ -54,8 +54,8 @@ class Player:
 
     def _diverged(self, cause: str) -> RunError:
         return RunError(
-            f"Non-finite loss after {self.optimizer.progress.steps:,} steps: {cause}. The last good checkpoint is kept. "
-            "Look for NaN or infinity in the environment's output, or lower optimizer.lr."
+            f"Non-finite loss after {self.optimizer.progress.steps:,} steps: {cause}. "
+            "The last good checkpoint is kept. Look for NaN in the environment's output, or lower optimizer.lr."
         )
 
 

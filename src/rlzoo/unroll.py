@@ -104,7 +104,7 @@ class Unroll:
 
     def tensors(self) -> dict[str, Tensor]:
         """Return every tensor by name, with observation entries as `obs/NAME`."""
-        flat = {}
+        flat: dict[str, Tensor] = {}
         for name in _TENSOR_FIELDS:
             value = getattr(self, name)
             flat |= {f"{name}/{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}

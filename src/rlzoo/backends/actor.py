@@ -104,7 +104,7 @@ class Actor:
         tape.features.append(policy.step(tape.see(len(noise), self.obs, device), self.state)[0])
 
     def _end_episodes(self, tape: "_Tape", t: int, step: Step) -> None:
-        for slot in step.truncated.nonzero()[0]:
+        for slot in step.truncated.nonzero()[0].tolist():
             assert step.final_obs, "an environment that truncates must give its final observation"
             tape.cutoffs[slot, t] = {name: rows[slot].copy() for name, rows in step.final_obs.items()}, self.state[slot]
         for slot in step.finished.nonzero()[0].tolist():

@@ -60,9 +60,8 @@ def _find_spec(name: str) -> EnvSpec:
         raise unknown("Gymnasium id", env_id, gymnasium.registry)
     spec = gymnasium.registry[env_id]
     try:
-        return (
-            replace(spec, entry_point=load_env_creator(spec.entry_point)) if isinstance(spec.entry_point, str) else spec
-        )
+        creator: Any = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+        return replace(spec, entry_point=creator)
     except (gymnasium.error.Error, ImportError) as error:
         raise ConfigError(f"Cannot make {env_id}: {error}") from error
 

@@ -120,7 +120,8 @@ class Gaussian(Actions):
         # Sides without a bound, or with one that only stands for "none", are treated as reaching to 1.
         bounded = np.maximum(abs(space.low), abs(space.high)) < 1e30
         low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
-        self.center, self.radius = ((high + low) / 2, (high - low) / 2) if rescale else (0.0, 1.0)
+        self.center: np.ndarray | float = (high + low) / 2 if rescale else 0.0
+        self.radius: np.ndarray | float = (high - low) / 2 if rescale else 1.0
         ends = np.stack([-np.ones_like(low), np.ones_like(high)] if rescale else [low, high])
         self.register_buffer("reach", torch.tensor(ends.reshape(2, -1), dtype=torch.float32), persistent=False)
 

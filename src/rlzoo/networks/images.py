@@ -2,58 +2,46 @@
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from gymnasium import Space
 from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.config import Conv, NetworkConfig
-from rlzoo.networks.layers import ACTIVATIONS, MLP, Dense, Init, hidden_weight
+from rlzoo.networks.layers import ACTIVATIONS, MLP, Convolution
 from rlzoo.networks.moments import Standardizer
+from rlzoo.networks.patches import Patches, distinct_cells
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.spaces import image_layout, shape_of
-
-_WORDS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
-
-
-class Convolution(Dense):
-    """A dense layer slid over [B, H, W, C]. Each row of its weights is a window, in that same order."""
-
-    def __init__(self, channels: int, filters: int, kernel: int, stride: int, init: Init, cell: int = 1) -> None:
-        super().__init__(hidden_weight(filters, kernel * kernel * channels, init, window=(kernel * cell) ** 2))
-        self.kernel, self.stride = kernel, stride
-
-    def slide(self, x: Tensor) -> Tensor:
-        weight = self.weight.to(x.dtype).view(len(self.weight), self.kernel, self.kernel, -1)
-        channels_last = F.conv2d(x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2), self.bias.to(x.dtype), self.stride)
-        return channels_last.permute(0, 2, 3, 1)
 
 
 class ImageEncoder(nn.Module):
     """Images, [B, ...] in any layout, to [B, size] features.
 
     The first convolution runs on cells as wide as its stride: 8x8 with stride 4 on 4x84x84 is the same function as
-    2x2 with stride 1 on 64x21x21, and its gradient is cheaper there.
+    2x2 with stride 1 on 64x21x21, and its gradient is cheaper there. On a CPU, large batches of uint8
+    images go through the convolutions as distinct patches.
     """
+
+    order: Tensor
 
     def __init__(self, config: NetworkConfig, space: Space, normalize: NormalizeObs | None = None) -> None:
         super().__init__()
         layout = image_layout(space) or ""
-        sides = [layout.index("H"), layout.index("W")]
-        order = [axis for axis in range(len(layout)) if axis not in sides] + sides
-        self.order = [0] + [axis + 1 for axis in order]
-        *others, height, width = (shape_of(space)[axis] for axis in order)
-        self.shape = (math.prod(others), height, width)
-
+        shape, sides = shape_of(space), [layout.index("H"), layout.index("W")]
+        height, width = (shape[axis] for axis in sides)
         convs = next((c for c in (config.convs, config.small_convs) if c and _after(c, min(height, width)) > 0), None)
         if convs is None:
             raise ConfigError(f"Neither network.convs nor network.small_convs fits an image of {height}x{width}.")
         (filters, kernel, stride), *later = convs
         self.cell = cell = stride if kernel % stride == 0 else 1
-        grid = (height // cell, width // cell, self.shape[0] * cell * cell)
+        order = _cell_order(shape, sides, cell)
+        self.grid = grid = order.shape
+        self.word, words = _in_words(order.ravel(), math.prod(shape), space.dtype == np.uint8)
+        self.register_buffer("order", torch.from_numpy(words), persistent=False)
         self.convs = nn.ModuleList([Convolution(grid[2], filters, kernel // cell, stride // cell, config.init, cell)])
         self.convs.extend(
             Convolution(before[0], *conv, config.init) for before, conv in zip(convs, later, strict=False)
@@ -70,11 +58,25 @@ class ImageEncoder(nn.Module):
             self.standardizer = Standardizer(grid, epsilon=epsilon, clip=normalize.clip)
 
     def forward(self, images: Tensor, dtype: torch.dtype) -> Tensor:
-        cells = self.cells(images)
-        x = self.standardizer(cells).to(dtype) if self.standardizer else cells.to(dtype, copy=True).mul_(self.scale)
-        for conv in self.convs:
+        cells, convs = self.cells(images), cast("list[Convolution]", list(self.convs))
+        if distinct := distinct_cells(cells, self.standardizer is not None):
+            patches, places = distinct
+            patches.table = self._scaled(patches.table, dtype, places)
+            # Deeper windows see more of the image and repeat less, so once a layer is dense the rest are too.
+            while convs and (output := patches.convolve(convs[0])):
+                patches = Patches(self.activation(output.table), output.ids)
+                del convs[0]
+            x = patches.dense()
+        else:
+            x = self._scaled(cells, dtype)
+        for conv in convs:
             x = self.activation(conv.slide(x))
-        return self.dense(x.flatten(1))
+        return self.dense.forward(x.flatten(1))
+
+    def _scaled(self, cells: Tensor, dtype: torch.dtype, places: Tensor | None = None) -> Tensor:
+        if self.standardizer:
+            return self.standardizer.forward(cells, places).to(dtype)
+        return cells.to(dtype, copy=True).mul_(self.scale)
 
     def fit(self, images: Tensor) -> None:
         """Update the normaliser from [T, B, ...] images. Neighbours in time are so alike that one in four will do."""
@@ -83,13 +85,25 @@ class ImageEncoder(nn.Module):
 
     def cells(self, images: Tensor) -> Tensor:
         """Return [B, H / cell, W / cell, C * cell * cell], still in the images' own type."""
-        (channels, height, width), cell = self.shape, self.cell
-        rows, columns = height // cell, width // cell
-        x = images.permute(self.order).reshape(len(images), *self.shape)[..., : rows * cell, : columns * cell]
-        if cell > 1:  # move each row of a cell as one word
-            x = x.contiguous().view(_WORDS.get(cell * x.element_size(), x.dtype))
-        x = x.unflatten(3, (columns, -1)).unflatten(2, (rows, cell)).permute(0, 2, 4, 1, 3, 5)
-        return x.contiguous().view(-1).view(images.dtype).view(len(images), rows, columns, channels * cell * cell)
+        flat = images.reshape(len(images), -1).contiguous().view(self.word or images.dtype)
+        return flat.gather(1, self.order.expand(len(images), -1)).view(images.dtype).view(-1, *self.grid)
+
+
+def _cell_order(shape: tuple[int, ...], sides: list[int], cell: int) -> np.ndarray:
+    """Return where each cell's elements are in a flattened image, [rows, columns, elements], in the image's order."""
+    places = np.moveaxis(np.arange(math.prod(shape)).reshape(shape), sides, [0, 1])
+    rows, columns = places.shape[0] // cell, places.shape[1] // cell
+    cells = places[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell, -1).swapaxes(1, 2)
+    return np.sort(cells.reshape(rows, columns, -1))
+
+
+def _in_words(order: np.ndarray, size: int, pixels: bool) -> tuple[torch.dtype | None, np.ndarray]:
+    """Return a type that moves four pixels at once and the order in that type, where they lie in whole words."""
+    if pixels and size % 4 == 0 and len(order) % 4 == 0:
+        words = order[::4] // 4
+        if np.array_equal(words[:, None] * 4 + np.arange(4), order.reshape(-1, 4)):
+            return torch.int32, words
+    return None, order
 
 
 def _after(convs: Sequence[Conv], side: int) -> int:

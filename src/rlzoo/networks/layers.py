@@ -1,4 +1,4 @@
-"""Dense layers that compute in their input's precision, and how weights start."""
+"""Layers that compute in their input's precision, and how weights start."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -40,9 +40,22 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
-        if weight.dtype != x.dtype:
-            weight, bias = weight.to(x.dtype), bias.to(x.dtype)
-        return F.linear(x, weight, bias)
+        if weight.dtype == x.dtype:
+            return F.linear(x, weight, bias)
+        return F.linear(x, weight.to(x.dtype), bias.to(x.dtype))
+
+
+class Convolution(Dense):
+    """A dense layer slid over [B, H, W, C]. Each row of its weights is a window, in that same order."""
+
+    def __init__(self, channels: int, filters: int, kernel: int, stride: int, init: Init, cell: int = 1) -> None:
+        super().__init__(hidden_weight(filters, kernel * kernel * channels, init, window=(kernel * cell) ** 2))
+        self.kernel, self.stride = kernel, stride
+
+    def slide(self, x: Tensor) -> Tensor:
+        weight = self.weight.to(x.dtype).view(len(self.weight), self.kernel, self.kernel, -1)
+        channels_last = F.conv2d(x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2), self.bias.to(x.dtype), self.stride)
+        return channels_last.permute(0, 2, 3, 1)
 
 
 class MLP(nn.ModuleList):

@@ -46,6 +46,9 @@ class Standardizer(nn.Module):
         self.center.copy_(self.moments.mean)
         self.scale.copy_((self.moments.variance + self.epsilon).rsqrt())
 
-    def forward(self, x: Tensor) -> Tensor:
-        center = self.center
-        return x.to(center.dtype, copy=True).sub_(center).mul_(self.scale).clamp_(-self.clip, self.clip)
+    def forward(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Standardise [N, *shape]; or, given `rows`, [N, shape[-1]] pieces from those places in the flattened rest."""
+        center, scale = self.center, self.scale
+        if rows is not None:
+            center, scale = (statistic.flatten(0, -2).index_select(0, rows) for statistic in (center, scale))
+        return x.to(center.dtype, copy=True).sub_(center).mul_(scale).clamp_(-self.clip, self.clip)

@@ -74,6 +74,6 @@ def read(path: Path, *, lazily: bool = False) -> dict[str, Any]:
         raise ConfigError(f"{path} is not an rlzoo checkpoint.")
     if state["format"] > FORMAT:
         raise ConfigError(
-            f"Checkpoint {path} has format {state['format']}, newer than the {FORMAT} that this rlzoo reads. Upgrade rlzoo."
+            f"Checkpoint {path} has format {state['format']}, newer than the {FORMAT} known here. Upgrade rlzoo."
         )
     return state

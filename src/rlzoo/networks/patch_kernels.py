@@ -1,0 +1,76 @@
+"""The two loops of distinct-patch convolutions that arrays cannot express. Both run without the GIL."""
+
+import numba
+import numpy as np
+from numba.extending import overload
+
+
+@numba.njit(cache=True, nogil=True)
+def name_windows(
+    grids: np.ndarray, corners: np.ndarray, offsets: tuple[int, ...], by_place: bool, limit: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give equal windows one id. Windows are compared whole; the hash only says where to look.
+
+    Args:
+        grids: [B, N] integers.
+        corners: [P] where each window starts in a grid.
+        offsets: a window's elements, from its corner. As a tuple, its length is known to the compiler.
+        by_place: whether equal windows at different corners count as different.
+        limit: give up, returning no ids, once there are more than this many.
+
+    Returns:
+        [B, P] ids; [ids, len(offsets)] each id's contents; [ids] the corner where each was first seen.
+    """
+    ids = np.empty((len(grids), len(corners)), np.uint32)
+    contents, places = np.empty((limit + 1, len(offsets)), grids.dtype), np.empty(limit + 1, np.int64)
+    bits = int(np.log2(limit + 1)) + 2
+    table, count = np.zeros(1 << bits, np.uint32), 0  # id + 1, by open addressing
+    for b in range(len(grids)):
+        grid, before = grids[b], grids[max(b - 1, 0)]
+        for place in range(len(corners)):
+            corner, change = np.uint64(corners[place]), np.uint64(b == 0)
+            for offset in offsets:  # unsigned indices spare the check for negative ones
+                change |= np.uint64(grid[corner + np.uint64(offset)] ^ before[corner + np.uint64(offset)])
+            if not change:  # most of a screen is as it was in the sample before
+                ids[b, place] = ids[b - 1, place]
+                continue
+            mixed = np.uint64(place * by_place)
+            for n in range(len(offsets)):
+                word = contents[count, n] = grid[corner + np.uint64(offsets[n])]
+                mixed = ((mixed >> np.uint64(32)) ^ mixed ^ np.uint64(word)) * np.uint64(0x9E3779B97F4A7C15)
+            slot = np.int64(mixed >> np.uint64(64 - bits))
+            while table[slot]:
+                known = table[slot] - 1
+                change = np.uint64(by_place and places[known] != place)
+                for n in range(len(offsets)):
+                    change |= np.uint64(contents[known, n] ^ contents[count, n])
+                if not change:
+                    break
+                slot = (slot + 1) & (len(table) - 1)
+            else:
+                if count == limit:
+                    return ids[:0], contents[:0], places[:0]
+                places[count], table[slot], count = place, count + 1, count + 1
+            ids[b, place] = table[slot] - 1
+    return ids, contents[:count], places[:count]
+
+
+def widened(value: object) -> float:
+    """Inside a kernel: a float as it is, or the bits of a bfloat16 as a float32."""
+    raise NotImplementedError
+
+
+@overload(widened, inline="always")
+def _widened(value):  # type: ignore[no-untyped-def]  # Numba needs both signatures to be the same
+    if value == numba.uint16:
+        return lambda value: np.uint32(np.uint32(value) << 16).view(np.float32)
+    return lambda value: value
+
+
+@numba.njit(cache=True, nogil=True)
+def add_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
+    """Add each of `rows` to the row of `total` that `index` names."""
+    for n in range(len(index)):
+        target, row = total[index[n]], rows[n]
+        for column in range(len(row)):
+            target[column] += widened(row[column])

@@ -1,0 +1,110 @@
+"""Convolutions computed once for each distinct patch.
+
+Most patches in a batch of game frames are equal. So a feature map is held as a table of distinct rows and a grid of
+ids into it. A convolution gives equal windows of ids one new id, and multiplies only the distinct windows. This is the
+same function as the dense form, with the same weights, in fewer operations.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlzoo.networks.layers import Convolution
+
+MIN_BATCH = 16  # fewer images share too little to pay for the naming
+MAX_WINDOW = 256  # in words; the naming loop is compiled for each size
+# The shares of distinct windows and cells above which the dense form is cheaper.
+MOST_WINDOWS = 0.9
+MOST_CELLS = 0.6  # lower, as the windows made of them would hardly repeat
+
+
+@dataclass
+class Patches:
+    """The feature map `table[ids]`."""
+
+    table: Tensor  # [rows, C]
+    ids: np.ndarray  # [B, H, W]
+
+    def convolve(self, conv: Convolution) -> "Patches | None":
+        """Return the convolution's output, or None if too few windows repeat."""
+        batch, height, width = self.ids.shape
+        corners, offsets = _windows(height, width, conv.kernel, conv.stride)
+        named = _name(self.ids.reshape(batch, -1), corners.ravel(), offsets, False, MOST_WINDOWS)
+        if named is None:
+            return None
+        ids, members, _ = named
+        windows = gather(self.table, _padded(members).ravel()).view(-1, conv.weight.shape[1])
+        return Patches(conv.forward(windows), ids.reshape(batch, *corners.shape))
+
+    def dense(self) -> Tensor:
+        return gather(self.table, self.ids.ravel()).view(*self.ids.shape, -1)
+
+
+def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | None:
+    """Return uint8 [B, H, W, C] as patches, with each row's place in H * W, or None if the dense form suits it better.
+
+    `by_place` keeps equal cells at different places apart, for a normaliser that treats them differently.
+    """
+    if cells.device.type != "cpu" or cells.dtype != torch.uint8 or len(cells) < MIN_BATCH:
+        return None
+    batch, height, width, channels = cells.shape
+    word = math.gcd(channels, 8)
+    grids, words = cells.numpy().reshape(batch, -1).view(f"u{word}"), channels // word
+    named = _name(grids, np.arange(0, grids.shape[1], words), tuple(range(words)), by_place, MOST_CELLS)
+    if named is None:
+        return None
+    ids, contents, places = named
+    return Patches(torch.from_numpy(contents.view(np.uint8)), ids.reshape(batch, height, width)), torch.from_numpy(
+        places
+    )
+
+
+def _name(grids: np.ndarray, corners: np.ndarray, offsets: tuple[int, ...], by_place: bool, share: float) -> Any:
+    """Name windows, or return None. Counts decide, never a timer, so that runs stay reproducible."""
+    from rlzoo.networks.patch_kernels import name_windows  # Numba is slow to import, and most actors never need it
+
+    if len(offsets) > MAX_WINDOW:
+        return None
+    named = name_windows(grids, corners, offsets, by_place, int(share * len(grids) * len(corners)))
+    return named if len(named[0]) else None
+
+
+@cache
+def _windows(height: int, width: int, kernel: int, stride: int) -> tuple[np.ndarray, tuple[int, ...]]:
+    """Return the [rows, columns] corners of a convolution's windows in a flattened grid, and one window's offsets."""
+    places = np.arange(height * width).reshape(height, width)
+    corners = places[: height - kernel + 1 : stride, : width - kernel + 1 : stride]
+    return corners.copy(), tuple(places[:kernel, :kernel].ravel().tolist())
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    """Round the number of rows up to one of a few sizes, since oneDNN compiles a kernel for each new shape."""
+    step = 1 << max(5, len(rows).bit_length() - 4)
+    return np.concatenate([rows, np.zeros((-len(rows) % step, rows.shape[1]), rows.dtype)])
+
+
+def gather(table: Tensor, index: np.ndarray) -> Tensor:
+    return _Gather.apply(table, index)
+
+
+class _Gather(torch.autograd.Function):
+    """`table[index]`. Thousands of gradients meet in a background row, so they are never summed in bf16."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: np.ndarray) -> Tensor:
+        ctx.index, ctx.shape = index, table.shape
+        return table.index_select(0, torch.from_numpy(index.view(np.int32)))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        from rlzoo.networks.patch_kernels import add_rows
+
+        rows = grad.contiguous()
+        total = torch.zeros(ctx.shape, dtype=torch.promote_types(grad.dtype, torch.float32))
+        add_rows(total.numpy(), ctx.index, (rows.view(torch.uint16) if grad.dtype == torch.bfloat16 else rows).numpy())
+        return total.to(grad.dtype), None
