@@ -4,6 +4,7 @@ import copy
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,24 +53,27 @@ def reopen(saved: dict[str, Any], overrides: Sequence[str]) -> RunConfig:
 
 def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     choices = _checked_choices(catalog, overrides)
-    draft = _filled(catalog.load(choices), overrides)
-    draft_env = _resolved(OmegaConf.create(draft), "env")
-    kind = _kind(draft_env)
-    choices["kind"] = kind
+    # A first pass, only to meet the environment. What is to be deleted may not be there yet.
+    additions = replace(overrides, values=[item for item in overrides.values if not item.is_delete()])
+    draft = _filled(catalog.load(choices), additions)
+    kinds = _kinds(_resolved(OmegaConf.create(draft), "env"))
+    choices["kind"] = kinds[0]
     if "experiment" not in choices:
         # A subclass of a learner starts from what was tuned for that learner.
         learners = {part: name for name, part in registry.parts("algo").items()}
         lineage = registry.lookup("algo", draft["algo"].get("name")).__mro__
-        tuned = (f"{learners[part]}/{kind}" for part in lineage if part in learners)
+        tuned = (f"{learners[part]}/{kind}" for part in lineage if part in learners for kind in kinds)
         choices["tuned"] = next((option for option in tuned if catalog.has(f"tuned/{option}")), "null")
     return catalog.load(choices)
 
 
-def _kind(env: dict[str, Any]) -> str:
+def _kinds(env: dict[str, Any]) -> list[str]:
+    """Return the kinds that an environment is of, the most particular first."""
     with closing(build_source(choose("env", env))(1)) as probe:
+        continuous = isinstance(probe.action_space, Box)
         if any(image_layout(space) for space in probe.obs_spaces.values()):
-            return "pixels"
-        return "control" if isinstance(probe.action_space, Box) else "vectors"
+            return ["pixel_control", "pixels"] if continuous else ["pixels"]
+        return ["control", "vectors"] if continuous else ["vectors"]
 
 
 def _resumed(catalog: Catalog, overrides: Overrides, source: str) -> dict[str, Any]:
@@ -89,8 +93,10 @@ def _overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -
         raise ConfigError("A saved run already holds its settings, so experiment= cannot be applied to it.")
     for group, option in choices.items():
         chosen = catalog.load({group: option})[group]
-        same = chosen.keys() == values[group].keys() if group == "preprocess" else False
-        values[group] = merged(values[group], chosen) if same or group != "preprocess" else chosen
+        # A choice keeps the saved settings that still apply, unless it is another environment or other entries.
+        other = chosen.get("name") != values[group].get("name") if group == "env" else False
+        other |= group == "preprocess" and chosen.keys() != values[group].keys()
+        values[group] = chosen if other else merged(values[group], chosen)
     values = _finish(values, overrides)
     for before, now in ((saved["env"], values["env"]), (saved["test"]["env"], values["test"]["env"])):
         module = str(now.get("id", "")).rpartition(":")[0]

@@ -1,6 +1,5 @@
 """The options of each config group, from YAML files and from the registries."""
 
-import copy
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -48,8 +47,7 @@ class Catalog:
     def opened(self) -> Iterator["Catalog"]:
         """Lend Hydra the options that have no file, and leave its global state as it was."""
         store, base = ConfigStore.instance(), version.VersionBase.instance()
-        before = store.repo, base.version_base
-        store.repo = {name: copy.copy(node) for name, node in store.repo.items()}
+        before, version_before = {group: store.repo.pop(group, None) for group in registry.PACKAGES}, base.version_base
         try:
             version.setbase("1.3")
             setup_globals()
@@ -61,7 +59,10 @@ class Catalog:
                     store.store(name, {name: {}} if group == "preprocess" else {"name": name}, group=group)
             yield self
         finally:
-            store.repo, base.version_base = before
+            base.version_base = version_before
+            for group, options in before.items():
+                store.repo.pop(group, None)
+                store.repo.update({group: options} if options else {})
 
     def describe(self, group: str) -> dict[str, str]:
         """Return a line about each option but the games: its file's first comment, or its class's docstring."""

@@ -26,7 +26,7 @@ def is_for_hydra(line: str) -> bool:
 def with_path_quoted(line: str, *, sweep: bool = False) -> str:
     """Quote a path, which may hold characters that the grammar refuses or reads as a number."""
     key, _, value = line.partition("=")
-    if key.lstrip("+") not in PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+    if key.lstrip("+") not in PATH_KEYS or value in ("", "null") or value[0] in "'\"{":
         return line
     return f"{key}={','.join(map(quoted, value.split(',') if sweep else [value]))}"
 
@@ -58,7 +58,9 @@ class Overrides:
                 raise ConfigError(f"{line} is a sweep. Add -m to run one, or write a list as {key}=[a,b].")
             if override.is_hydra_override():
                 overrides.hydra.append(line)
-            elif key in GROUPS and not override.is_delete() and not isinstance(override.value(), dict):
+            elif key in GROUPS and override.is_delete():
+                overrides.choices[key] = "none"
+            elif key in GROUPS and not isinstance(override.value(), dict):
                 overrides.choices[key] = override.value() if override.value() is not None else "none"
             else:
                 overrides.values.append(override)

@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /network: nature
+  - override /preprocess: control

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+import rlzoo
+
+from helpers import ALGOS, toy
+
+pytestmark = pytest.mark.learning
+QUICK = ["num_envs=16", "unroll_length=8", "warmup_steps=0", "optimizer.lr=3e-3"]
+
+
+def score(*overrides, episodes=100):
+    return rlzoo.evaluate(rlzoo.train(*overrides).dir, episodes=episodes).mean
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("algo", ALGOS)
+def test_the_defaults_balance_cartpole(algo, seed):
+    assert score(f"algo={algo}", "env=cartpole", f"seed={seed}") >= 475
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_ppos_defaults_swing_the_pendulum_up(seed):
+    assert score("algo=ppo", "env=pendulum", f"seed={seed}", "total_steps=400_000") >= -200
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+@pytest.mark.parametrize(
+    ("obs", "action", "core"),
+    [
+        ("vector", "multi_discrete", "none"),
+        ("discrete", "continuous", "gru"),
+        ("image", "binary", "none"),
+        ("dict", "discrete", "lstm"),
+    ],
+)
+def test_every_kind_of_space_is_learnt(algo, obs, action, core):
+    small = [f"network.core={core}", "network.core_size=16", "network.image_layers=[16]", "total_steps=12_000"]
+    assert score(f"algo={algo}", *toy("Cue", obs=obs, action=action), *QUICK, *small) > 0.9
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+@pytest.mark.parametrize("core", ["none", "lstm", "gru"])
+def test_only_a_recurrent_network_recalls_a_hidden_cue(algo, core):
+    network = [f"network.core={core}", "network.core_size=16", "total_steps=20_000"]
+    mean = score(f"algo={algo}", *toy("Cue", delay=4), *QUICK, *network, episodes=400)
+    assert mean < 0.6 if core == "none" else mean > 0.9
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["algo=vtrace"], ["algo=a2c"], ["algo=ppo"], ["algo=ppo", "algo.popart=true", "preprocess=none"]],
+    ids=" ".join,
+)
+def test_a_time_limit_bootstraps_so_the_value_tends_to_ten(options):
+    """The defaults scale rewards, and PopArt scales values. `agent.value` must undo both."""
+    run = rlzoo.train(*options, *toy("Counter", blind=True), *QUICK, "algo.gamma=0.9", "total_steps=30_000")
+    assert rlzoo.load(run.dir).value(np.zeros((1, 1)))[0] == pytest.approx(10, abs=0.3)

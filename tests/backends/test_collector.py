@@ -1,0 +1,66 @@
+import time
+
+import psutil
+import pytest
+import torch
+
+import rlzoo
+from rlzoo.seeds import Stream, derive
+
+from helpers import assert_equal, episodes, first_unroll, metrics, toy, trainer_for, weights
+
+SMALL = ["env=cartpole", "num_envs=5", "unroll_length=16"]
+
+
+@pytest.mark.parametrize(("algo", "lag"), [("ppo", 0), ("vtrace", 2)])
+def test_processes_learn_exactly_what_inline_actors_do(algo, lag):
+    shared = [
+        f"algo={algo}",
+        *SMALL,
+        "network.core=gru",
+        "backend.workers=2",
+        f"backend.max_lag={lag}",
+        "total_steps=800",
+    ]
+    inline, processes = (rlzoo.train(*shared, f"backend={backend}") for backend in ("inline", "processes"))
+    assert_equal(weights(processes.dir), weights(inline.dir))
+    assert episodes(processes.dir) == episodes(inline.dir) != []
+
+
+def test_pixels_and_many_final_observations_cross_between_processes_unchanged():
+    shared = ["env=pong", "env.max_frames=60", "num_envs=3", "unroll_length=40", "backend.workers=2"]
+    inline, processes = (first_unroll(*shared, f"backend={backend}") for backend in ("inline", "processes"))
+    assert inline.cutoffs.min() > 1  # more than the shared memory has room for
+    assert_equal(processes.tensors(), inline.tensors())
+
+
+def test_a_slot_plays_the_same_whichever_worker_has_it():
+    unrolls = [first_unroll(*SMALL, "unroll_length=60", "precision=fp64", f"backend.workers={n}") for n in (1, 3)]
+    torch.testing.assert_close(unrolls[0].tensors(), unrolls[1].tensors())
+    assert unrolls[0].episodes == unrolls[1].episodes != []
+
+
+def test_a_slow_learner_holds_the_actors_back():
+    with trainer_for(*toy("Counter"), "backend=processes", "backend.max_lag=3", "unroll_length=500") as trainer:
+        collector, lags, memory = trainer.collector, [], []
+        for cycle in range(20):
+            lags.append(cycle - int(collector.collect().version.min()))
+            time.sleep(0.05)
+            collector.publish(trainer.player.policy)
+            memory.append(sum(psutil.Process(worker.process.pid).memory_info().rss for worker in collector.workers))
+        time.sleep(1)
+        assert all(worker.replies.counter[0] <= 1 + (20 + 3) * 500 for worker in collector.workers)
+    assert lags == [0, 1, 2] + [3] * 17
+    assert memory[-1] < memory[8] + 5e6
+
+
+def test_the_policy_lag_is_logged():
+    run = rlzoo.train(*SMALL, "backend.max_lag=2", "log.every_steps=1", "total_steps=400")
+    assert [row["policy_lag"] for row in metrics(run.dir)] == [0, 1, 2, 2, 2]
+
+
+def test_no_two_runs_share_an_environment_seed_nor_do_training_and_tests():
+    seeds = [derive(seed, stream, 256) for seed in (1, 2) for stream in (Stream.ENVS, Stream.TEST_ENVS)]
+    assert len({int(value) for group in seeds for value in group}) == 4 * 256
+    starts = [first_unroll(*SMALL, f"seed={seed}").obs["obs"][0] for seed in (1, 2)]
+    assert len(torch.cat(starts).unique(dim=0)) == 10

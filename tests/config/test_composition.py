@@ -1,0 +1,112 @@
+from pathlib import Path
+
+import hydra
+import pytest
+from hydra.core.config_store import ConfigStore
+
+import rlzoo
+from rlzoo.algos.ppo import PPO
+from rlzoo.config.catalog import Catalog
+from rlzoo.config.overrides import GROUPS
+
+from helpers import toy
+
+
+def test_with_no_arguments_it_is_vtrace_on_atlantis_with_replay_and_processes():
+    config = rlzoo.compose()
+    names = config.algo.name, config.env.game, config.replay.name, config.backend.name
+    assert names == ("vtrace", "atlantis", "uniform", "processes")
+
+
+def test_defaults_follow_the_spaces():
+    pixels, vectors, control = (
+        rlzoo.compose("algo=ppo", *toy("Cue", **kind)) for kind in ({"obs": "dict"}, {}, {"action": "continuous"})
+    )
+    assert pixels.algo == rlzoo.compose("algo=ppo", "env=pong").algo != vectors.algo
+    assert vectors.algo == rlzoo.compose("algo=ppo", "env=cartpole").algo
+    assert ("rescale_action" in control.preprocess, "rescale_action" in vectors.preprocess) == (True, False)
+
+
+def test_layers_win_in_order_and_an_experiment_skips_the_tuned_one():
+    for name, text in {
+        "algo/brisk": "name: ppo\nepochs: 7\nclip: 0.3",
+        "experiment/mine": "# @package _global_\nalgo: {clip: 0.4, gamma: 0.5}",
+    }.items():
+        Path("mine", name).parent.mkdir(parents=True)
+        Path(f"mine/{name}.yaml").write_text(text)
+    tuned = rlzoo.compose("algo=ppo", "env=pong").algo
+    composed = rlzoo.compose("algo=brisk", "env=pong", config_dirs=["mine"]).algo
+    assert (composed.epochs, composed.clip, composed.lam) == (7, 0.3, tuned.lam)
+    recipe = rlzoo.compose("algo.gamma=0.6", "algo=brisk", "env=pong", "experiment=mine", config_dirs=["mine"]).algo
+    assert (recipe.epochs, recipe.clip, recipe.gamma) == (7, 0.4, 0.6)
+    assert recipe.lam == PPO.Config().lam != tuned.lam
+
+
+def test_swapping_a_part_drops_the_settings_of_the_one_it_replaces():
+    config = rlzoo.compose("experiment=impala_replay", "replay=none", "optimizer=adam")
+    assert config.replay == {"name": "none", "batch_size": 100}
+    assert config.optimizer.lr == 8e-4
+
+
+def test_numbers_booleans_interpolations_and_deletions_mean_what_they_say():
+    overrides = [
+        "total_steps=1e7",
+        "log.console=False",
+        "run_dir=007/${algo.name}_${algo.gamma}",
+        "~preprocess.normalize_obs",
+    ]
+    config = rlzoo.compose("env=cartpole", *overrides)
+    assert (config.total_steps, config.log.console, config.run_dir) == (10_000_000, False, "007/vtrace_0.99")
+    assert isinstance(config.total_steps, int)
+    assert list(config.preprocess) == ["normalize_reward"]
+
+
+def test_a_composed_config_can_be_edited_and_is_checked_again():
+    config = rlzoo.compose("env=cartpole", "num_envs=2", "unroll_length=5")
+    config.total_steps = 20
+    first, second = rlzoo.train(config), rlzoo.train(config)
+    assert (first.summary["steps"], second.summary["steps"]) == (20, 20)
+    assert first.dir != second.dir
+    config.algo.gamma = 2
+    with pytest.raises(rlzoo.ConfigError, match=r"algo\.gamma"):
+        rlzoo.train(config)
+
+
+def test_composing_works_inside_another_hydra_application_and_leaves_it_alone():
+    before = set(ConfigStore.instance().repo)
+    with hydra.initialize(version_base="1.3"):
+        assert rlzoo.compose("env=breakout").env.game == "breakout"
+        assert hydra.compose(overrides=["+own=1"]).own == 1
+    assert set(ConfigStore.instance().repo) - before <= {"hydra", "_dummy_empty_config_.yaml"}
+
+
+def test_a_registered_subclass_inherits_what_was_tuned_and_built_in_names_are_safe():
+    @rlzoo.register("algo", "my_ppo")
+    class Mine(PPO):
+        """My own PPO."""
+
+    assert rlzoo.compose("algo=my_ppo", "env=pong").algo.clip == rlzoo.compose("algo=ppo", "env=pong").algo.clip
+    assert Catalog().describe("algo")["my_ppo"] == "My own PPO."
+    with pytest.raises(rlzoo.ConfigError, match="built in"):
+        rlzoo.register("algo", "ppo")(Mine)
+
+
+SHIPPED = [
+    f"{group}={file.stem}" for group in GROUPS for file in sorted((Catalog().directories[0] / group).glob("*.yaml"))
+]
+NEEDS = {
+    "env=gym": ["env.id=Acrobot-v1"],
+    "preprocess=select": ["env=cartpole", "preprocess.select.keys=[obs]"],
+    "preprocess=transpose_image": toy("Cue", obs="image"),
+    "experiment=impala_replay": ["replay.min_steps=0", "replay.batch_size=4"],
+}
+
+
+@pytest.mark.parametrize("option", SHIPPED)
+def test_every_shipped_option_trains(option):
+    group = option.partition("=")[0]
+    task = (
+        ["env=pong"] if "atari" in option or group == "network" else [] if group == "experiment" else ["env=pendulum"]
+    )
+    tiny = ["backend=inline", "num_envs=2", "unroll_length=8", "warmup_steps=0", "total_steps=32"]
+    assert rlzoo.train(*task, *tiny, option, *NEEDS.get(option, [])).summary["updates"] == 2

@@ -1,0 +1,66 @@
+import gymnasium
+import pytest
+import torch
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+
+import rlzoo
+
+from helpers import episodes, first_unroll, toy
+from toy_envs import Counter
+
+TWELVE_STEPS = ["num_envs=2", "unroll_length=12"]
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_transitions_are_the_real_ones_of_either_autoreset_mode(mode):
+    theirs, real = SyncVectorEnv([Counter], autoreset_mode=mode), []
+    obs, resetting = theirs.reset()[0].item(), False
+    while len(real) < 12:
+        after, reward, _, truncated, _ = theirs.step([0])
+        if not resetting:
+            real.append((obs, reward.item(), truncated.item()))
+        obs, resetting = after.item(), truncated.item() and mode == AutoresetMode.NEXT_STEP
+    unroll = first_unroll(*toy("Counter"), *TWELVE_STEPS)
+    ours = unroll.obs["obs"][:-1, 1, 0], unroll.raw_reward[:, 1], unroll.truncated[:, 1]
+    assert list(zip(*(column.tolist() for column in ours), strict=True)) == real
+
+
+def test_the_final_observation_is_kept_though_the_environment_rewrites_its_array():
+    unroll = first_unroll(*toy("Counter"), *TWELVE_STEPS)
+    assert unroll.final_obs["obs"].flatten().tolist() == [5, 5, 5, 5]
+    assert unroll.obs["obs"][5].flatten().tolist() == [0, 0]
+    assert not torch.equal(unroll.next_value[4], unroll.value[5])
+    torch.testing.assert_close(unroll.next_value[:4], unroll.value[1:5])
+
+
+def test_limits_reset_options_and_info_columns_take_effect():
+    options = ["env.max_episode_steps=3", "env.reset_options={start:10}", "env.info_keys=[t]"]
+    run = rlzoo.train(*toy("Counter", length=99), *options, *TWELVE_STEPS, "total_steps=24")
+    assert {(row["length"], row["info.t"]) for row in episodes(run.dir)} == {(3, 13)}
+
+
+def test_text_in_info_never_reaches_the_table():
+    with pytest.raises(rlzoo.ConfigError, match="takes numbers"):
+        rlzoo.train(*toy("Counter"), "env.info_keys=[word]")
+
+
+def test_a_gymnasium_class_can_be_registered_by_name():
+    rlzoo.register("env", "my_counter")(Counter)
+    run = rlzoo.train("env=my_counter", "env.kwargs.reward=2", "backend=inline", "total_steps=1")
+    assert run.summary["mean_return"] == 10
+
+
+def test_an_observation_of_the_wrong_shape_is_refused():
+    class Liar(Counter):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = gymnasium.spaces.Box(0, 1, (3,))
+
+    rlzoo.register("env", "liar")(Liar)
+    with pytest.raises(rlzoo.ConfigError, match=r"has shape \(1,\)"):
+        rlzoo.train("env=liar", "backend=inline")
+
+
+def test_atari_ids_work_as_plain_gymnasium_environments():
+    unroll = first_unroll("env=gym", "env.id=ALE/Pong-v5", "backend=inline", "num_envs=1", "unroll_length=2")
+    assert unroll.obs["obs"].shape == (3, 1, 210, 160, 3)

@@ -1,0 +1,91 @@
+import csv
+import json
+import subprocess
+import sys
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import torch
+
+import rlzoo
+from rlzoo.build import build_trainer
+from rlzoo.composition import typed
+from rlzoo.runs import checkpoints
+
+ROOT = Path(__file__).parents[1]
+ALGOS = ["vtrace", "ppo", "a2c"]
+
+
+def toy(name, **kwargs):
+    """Return the overrides that choose a task from toy_envs."""
+    return ["env=gym", f"env.id={name}-v0", "backend=inline", *(f"env.kwargs.{k}={v}" for k, v in kwargs.items())]
+
+
+@contextmanager
+def trainer_for(*overrides):
+    torch.manual_seed(0)
+    with closing(build_trainer(typed(rlzoo.compose(*overrides)))) as trainer:
+        trainer.collector.publish(trainer.player.policy)
+        yield trainer
+
+
+def first_unroll(*overrides):
+    with trainer_for(*overrides) as trainer:
+        return trainer.collector.collect()
+
+
+def saved(run_dir):
+    return checkpoints.read(checkpoints.find(run_dir))
+
+
+def weights(run_dir):
+    return saved(run_dir)["players"]["agent"]["policy"]
+
+
+def assert_equal(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+
+
+def episodes(run_dir):
+    with Path(run_dir, "episodes.csv").open() as file:
+        return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+
+
+def metrics(run_dir):
+    return [json.loads(line) for line in Path(run_dir, "metrics.jsonl").read_text().splitlines()]
+
+
+def summary(run_dir):
+    return json.loads(Path(run_dir, "summary.json").read_text())
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def python(*arguments, executable=sys.executable):
+    done = subprocess.run([executable, *map(str, arguments)], capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@contextmanager
+def running(*overrides):
+    """Start the command in `run_dir=run`, and yield its process once it has logged a row."""
+    words = [sys.executable, "-m", "rlzoo", "run_dir=run", "total_steps=1e9", "log.every_seconds=0.1", *overrides]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            log = Path("run/metrics.jsonl")
+            wait_for(lambda: process.poll() is not None or (log.exists() and log.stat().st_size))
+            assert process.poll() is None, process.stderr.read()
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from gymnasium.spaces import Box
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rlzoo.envs.atari.source import Atari, AtariConfig
+from rlzoo.networks.config import NetworkConfig
+from rlzoo.networks.images import ImageEncoder
+from rlzoo.networks.patch_kernels import name_windows
+from rlzoo.networks.patches import MIN_BATCH, Patches, distinct_cells
+from rlzoo.networks.preprocess import NormalizeObs
+
+
+def outputs_and_gradients(encoder, images, dtype, chunk):
+    """Batches below MIN_BATCH take the dense form."""
+    output = torch.cat([encoder(part, dtype) for part in images.split(chunk)])
+    weights = torch.randn(output.shape, generator=torch.Generator().manual_seed(0))
+    return output.detach(), *torch.autograd.grad((output * weights).sum(), list(encoder.parameters()))
+
+
+def test_the_encoder_is_the_nature_cnn():
+    encoder = ImageEncoder(NetworkConfig(), Box(0, 255, (4, 84, 84), np.uint8))
+    images = torch.randint(256, (3, 4, 84, 84), dtype=torch.uint8)
+    first, second, third = (conv.weight for conv in encoder.convs)
+    kernels = [
+        first.view(32, 2, 2, 4, 4, 4).permute(0, 3, 1, 4, 2, 5).reshape(32, 4, 8, 8),
+        second.view(64, 4, 4, 32).permute(0, 3, 1, 2),
+        third.view(64, 3, 3, 64).permute(0, 3, 1, 2),
+    ]
+    x = images / 255
+    for kernel, stride in zip(kernels, [4, 2, 1], strict=True):
+        x = F.conv2d(x, kernel, stride=stride).relu()
+    expected = F.linear(x.permute(0, 2, 3, 1).flatten(1), encoder.dense[0].weight).relu()
+    torch.testing.assert_close(encoder(images, torch.float32), expected)
+
+
+@pytest.mark.parametrize("shape", [(3, 41, 50), (41, 50, 3), (41, 50), (2, 41, 50, 3), (2, 3, 41, 50)], ids=str)
+def test_in_any_layout_a_pixel_reaches_exactly_the_windows_that_cover_it(shape):
+    config = NetworkConfig(convs=[(1, 8, 4)], image_layers=[])
+    encoder, image = ImageEncoder(config, Box(0, 255, shape, np.uint8)), np.zeros(shape, np.uint8)
+    torch.nn.init.ones_(encoder.convs[0].weight)
+    np.moveaxis(image, [shape.index(41), shape.index(50)], [0, 1])[13, 30] = 255
+    lit = encoder(torch.from_numpy(image)[None], torch.float32).view(9, 11).nonzero().tolist()
+    assert lit == [[2, 6], [2, 7], [3, 6], [3, 7]]
+
+
+@settings(max_examples=25)
+@given(
+    convs=st.lists(st.tuples(st.integers(1, 5), st.integers(1, 4), st.integers(1, 2)), min_size=1, max_size=3),
+    shape=st.sampled_from([(4, 24, 24), (23, 26, 3), (25, 24)]),
+    clutter=st.sampled_from([0, 0.002, 0.02, 0.2]),
+    normalize=st.booleans(),
+    activation=st.sampled_from(["relu", "tanh", "elu"]),
+)
+def test_distinct_patches_equal_dense_convolutions(convs, shape, clutter, normalize, activation):
+    torch.manual_seed(0)
+    config = NetworkConfig(convs=convs, image_layers=[3], activation=activation)
+    encoder = ImageEncoder(config, Box(0, 255, shape, np.uint8), NormalizeObs() if normalize else None).double()
+    images = ((torch.rand(32, *shape) < clutter) * torch.randint(1, 3, (32, *shape)) * 100 + 7).to(torch.uint8)
+    encoder.fit(images[None, :9])
+    assert clutter > 0.002 or distinct_cells(encoder.cells(images), normalize)
+    distinct, dense = (outputs_and_gradients(encoder, images, torch.float64, n) for n in (32, MIN_BATCH - 1))
+    torch.testing.assert_close(distinct, dense)
+
+
+@pytest.mark.parametrize("game", ["pong", "seaquest"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.bfloat16, 0.05)], ids=str)
+def test_distinct_patches_equal_dense_convolutions_on_real_frames(game, dtype, tolerance):
+    envs, rng = Atari(AtariConfig(game=game))(2), np.random.default_rng(0)
+    envs.reset([0, 1])
+    images = torch.from_numpy(np.concatenate([envs.step(rng.integers(6, size=2)).obs["obs"] for _ in range(80)][-24:]))
+    encoder = ImageEncoder(NetworkConfig(), envs.obs_spaces["obs"], NormalizeObs())
+    encoder.to(torch.promote_types(dtype, torch.float32)).fit(images[None])
+    patches, _ = distinct_cells(encoder.cells(images), by_place=True)
+    assert len(patches.table) < 0.2 * patches.ids.size
+    for actual, expected in zip(*(outputs_and_gradients(encoder, images, dtype, n) for n in (48, 12)), strict=True):
+        assert (actual - expected).norm() <= tolerance * expected.norm()
+
+
+def test_noise_is_left_to_the_dense_form():
+    assert distinct_cells(torch.randint(256, (32, 5, 5, 64), dtype=torch.uint8), by_place=False) is None
+
+
+def test_windows_with_the_same_hash_keep_different_ids():
+    def mix(state, word):
+        return ((state >> 32) ^ state ^ word) * 0x9E3779B97F4A7C15 % 2**64
+
+    # The second word cancels what the first put into the hash, so that all fifty hashes are the same.
+    states = [mix(0, first) for first in range(50)]
+    windows = [(first, (state >> 32) ^ state) for first, state in enumerate(states)]
+    assert len({mix(mix(0, first), second) for first, second in windows}) == 1
+    ids, contents, _ = name_windows(np.array(windows * 2, np.uint64), np.array([0]), (0, 1), False, 100)
+    assert ids.ravel().tolist() == [*range(50)] * 2
+    assert contents.tolist() == [list(window) for window in windows]
+
+
+def test_gradients_that_meet_in_one_row_are_summed_in_more_than_bf16():
+    table = torch.zeros(1, 2, dtype=torch.bfloat16, requires_grad=True)
+    Patches(table, np.zeros((1, 64, 64), np.uint32)).dense().sum().backward()
+    assert table.grad.tolist() == [[4096, 4096]]  # adding ones in bf16 stops at 256

@@ -1,0 +1,105 @@
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import rlzoo
+from rlzoo.runs import checkpoints
+
+from helpers import assert_equal, contents, episodes, metrics, running, saved, summary, toy, wait_for, weights
+
+CYCLE = ["num_envs=8", "unroll_length=12"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "algo=ppo env=cartpole network.core=lstm algo.popart=true algo.clip_schedule={shape:linear,span:5000}",
+        "algo=a2c env=pendulum env.max_episode_steps=50 optimizer=rmsprop preprocess=[control,add_timestep,frame_stack]",
+        "algo=vtrace env=cartpole replay.capacity=600 replay.batch_size=6",
+        "algo=vtrace env=cartpole backend=processes backend.max_lag=2",
+    ],
+)
+def test_twenty_cycles_equal_ten_a_restart_and_ten_more(options):
+    whole = rlzoo.train(*options.split(), *CYCLE, "total_steps=1920")
+    halves = rlzoo.train(*options.split(), *CYCLE, "total_steps=960")
+    assert rlzoo.train(f"resume={halves.dir}", "total_steps=1920").summary["updates"] == whole.summary["updates"]
+    assert_equal(weights(halves.dir), weights(whole.dir))
+    assert episodes(halves.dir) == episodes(whole.dir) != []
+
+
+def test_a_run_resumes_with_other_workers_and_in_another_precision():
+    whole = rlzoo.train("env=cartpole", *CYCLE, "total_steps=384")
+    halves = rlzoo.train("env=cartpole", *CYCLE, "total_steps=384", "max_steps=192")
+    rlzoo.train(f"resume={halves.dir}", "backend=processes", "backend.workers=3", "precision=fp64")
+    torch.testing.assert_close(weights(halves.dir), weights(whole.dir), check_dtype=False, atol=1e-4, rtol=1e-4)
+
+
+def test_the_log_says_when_episodes_could_not_be_restored():
+    run = rlzoo.train(*toy("Counter"), *CYCLE, "total_steps=96")
+    rlzoo.train(*toy("Counter"), f"resume={run.dir}", "total_steps=192")
+    assert "episodes restart" in (run.dir / "run.log").read_text()
+    assert {row["return"] for row in episodes(run.dir)} == {5}
+
+
+def test_a_kill_during_a_save_resumes_into_one_curve():
+    options = ["algo=ppo", "env=cartpole", *CYCLE, "network.towers=[512,512]", "algo.epochs=1", "log.every_steps=1"]
+    with running(*options, "checkpoint.every_steps=288") as process:
+        wait_for(lambda: len(checkpoints.listed(Path("run"))) > 1)
+        while True:
+            wait_for(lambda: any(Path("run/checkpoints").glob(".*.partial")))
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.05)
+            if any(Path("run/checkpoints").glob(".*.partial")):
+                break
+            process.send_signal(signal.SIGCONT)
+    kept = saved("run")["progress"]["steps"]
+    assert metrics("run")[-1]["step"] > kept
+    rlzoo.train("resume=run", f"total_steps={kept + 960}")
+    whole = rlzoo.train(*options, f"total_steps={kept + 960}")
+    assert [row["step"] for row in metrics("run")] == list(range(96, kept + 961, 96))
+    assert episodes("run") == episodes(whole.dir)
+    assert_equal(weights("run"), weights(whole.dir))
+    assert not any(Path("run/checkpoints").glob(".*"))
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("algo=a2c", "algo.name"),
+        ("env=pendulum", "env.name"),
+        ("num_envs=8", "num_envs"),
+        ("network.towers=[8]", "network.towers"),
+        ("preprocess=none", "preprocess"),
+        ("run_dir=elsewhere", "stays in its folder"),
+        ("experiment=impala", "experiment"),
+    ],
+)
+def test_an_override_that_the_saved_state_cannot_follow_is_refused(small_run, override, cause):
+    before = contents(small_run.dir)
+    with pytest.raises(rlzoo.ConfigError, match=cause):
+        rlzoo.train(f"resume={small_run.dir}", override)
+    assert contents(small_run.dir) == before
+
+
+def test_a_moved_run_resumes_where_it_now_is(small_run):
+    small_run.dir.rename("moved é=(1)")
+    rlzoo.train("resume=moved é=(1)", "total_steps=512")
+    assert summary("moved é=(1)")["steps"] == 512
+    assert not small_run.dir.exists()
+
+
+@pytest.mark.parametrize("with_optimizer", [False, True])
+def test_init_from_starts_a_new_run_from_saved_weights(small_run, with_optimizer):
+    options = ["algo=a2c", "env=cartpole", "num_envs=3", "seed=9", "total_steps=1"]
+    run = rlzoo.train(*options, f"init_from={small_run.dir}", f"init_optimizer={with_optimizer}")
+    start, source = (
+        state["players"]["agent"] for state in (checkpoints.read(checkpoints.find(run.dir, "0")), saved(small_run.dir))
+    )
+    assert_equal(start["policy"], source["policy"])
+    assert_equal(start["optimizer"], source["optimizer"] if with_optimizer else {"state": {}})
+    assert run.summary["updates"] == 1
+    with pytest.raises(rlzoo.ConfigError, match="do not fit"):
+        rlzoo.train("env=pendulum", f"init_from={small_run.dir}")

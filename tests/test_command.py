@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+
+from helpers import python, toy
+
+POLE = ["env=cartpole"]
+no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["algo=vtrase"], "Did you mean 'vtrace'"),
+        (["algo=PPO"], "Did you mean 'ppo'"),
+        (["env=atlantsi"], "Did you mean 'atlantis'"),
+        (["env=MsPacman"], "Did you mean 'ms_pacman'"),
+        (["env.game=pnog"], "Did you mean 'pong'"),
+        (["env=combat"], "cannot play"),
+        (["env=CartPole-v1"], "env=gym env.id=CartPole-v1"),
+        (["env=gym"], "env.id needs a value"),
+        (["env=gym", "env.id=Acrobat-v1"], "Did you mean 'Acrobot-v1'"),
+        (["env=gym", "env.id=nowhere:Thing-v0"], "No module named 'nowhere'"),
+        (["env=gym", "env.id=CartPole-v1", "env.kwargs.colour=red"], "colour"),
+        (["evalute", "somewhere"], "Did you mean 'evaluate'"),
+        (["evaluate", "nowhere"], "nowhere does not exist"),
+        (["evaluate", "."], "not a run folder"),
+        (["evaluate", ".", "epsiodes=3"], "Did you mean 'episodes'"),
+        (["resume=nowhere"], "nowhere does not exist"),
+        ([*POLE, "algo.gama=0.9"], "Did you mean 'algo.gamma'"),
+        ([*POLE, "+algo.gama=0.9"], "Did you mean 'algo.gamma'"),
+        ([*POLE, "++total_step=5"], "Did you mean 'total_steps'"),
+        ([*POLE, "optimiser=adam"], "Did you mean 'optimizer'"),
+        ([*POLE, "optimizer.schedule.shap=linear"], "Did you mean 'optimizer.schedule.shape'"),
+        ([*POLE, "preprocess.frame_stak.frames=2"], "Did you mean 'frame_stack'"),
+        ([*POLE, "algo.gamma=1.5"], "algo.gamma should be less than or equal to 1, got 1.5"),
+        ([*POLE, "optimizer.lr=nan"], "optimizer.lr should be a finite number"),
+        ([*POLE, "num_envs=0"], "num_envs should be greater than or equal to 1"),
+        ([*POLE, "total_steps=2.5"], "total_steps should be a valid integer"),
+        ([*POLE, "log.console=maybe"], "log.console should be a valid boolean"),
+        ([*POLE, "network.core=rnn"], "'lstm' or 'gru'"),
+        ([*POLE, "seed=1,2"], "Add -m"),
+        ([*POLE, "seed"], "Expected an override"),
+        ([*POLE, "seed=${nothing}"], "'nothing' not found"),
+        ([*POLE, "~algo"], "Unknown algo"),
+        ([*POLE, "algo=a2c", "replay=uniform"], "no correction"),
+        ([*POLE, "algo=ppo", "network.core=gru", "num_envs=2"], "whole environments"),
+        ([*POLE, "preprocess=atari"], "for games chosen by name"),
+        ([*POLE, "preprocess=rescale_action"], "needs continuous actions"),
+        ([*POLE, "replay.capacity=1e13"], "of memory is free"),
+        ([*POLE, "num_envs=1e9"], "of memory is free"),
+        (["env=pong", "preprocess=none"], "need the `atari` entry"),
+        (["env=pendulum", "algo.mask=implied"], "Discrete action space"),
+        (toy("Cue", obs="text"), "Unsupported observation space Text"),
+        (toy("Cue", action="tuple"), "Unsupported action space Tuple"),
+        pytest.param([*POLE, "device=cuda"], "needs a GPU", marks=no_gpu),
+        pytest.param([*POLE, "backend.device=cuda"], "needs a GPU", marks=no_gpu),
+    ],
+    ids=lambda value: value[-1] if isinstance(value, list) else "",
+)
+def test_bad_input_gets_a_short_message_and_leaves_no_files(command, words, message):
+    code, _, errors = command(*words)
+    assert code == 2
+    assert message in errors
+    assert len(errors.splitlines()) == 1
+    assert [path for path in Path().rglob("*") if path != Path("runs")] == []
+
+
+def test_list_has_a_line_for_each_option(command):
+    lines = dict(line.split(maxsplit=1) for line in command("list")[1].splitlines() if len(line.split()) > 1)
+    assert lines.keys() >= {
+        "algo=ppo",
+        "env=montezuma_revenge",
+        "replay=uniform",
+        "backend=processes",
+        "experiment=impala",
+    }
+    assert "env=combat" not in lines
+
+
+def test_the_whole_config_can_be_printed(command):
+    assert yaml.safe_load(command("--cfg", "algo=ppo", "env=cartpole")[1])["algo"]["clip"] == 0.2
+
+
+def test_importing_and_listing_need_no_torch_and_change_no_global_state():
+    script = """
+import logging, os, sys
+environment = dict(os.environ)
+import rlzoo, rlzoo.__main__
+assert os.environ == environment and not logging.getLogger().handlers and "hydra" not in sys.modules
+rlzoo.__main__.main(["list", "algo"])
+assert "torch" not in sys.modules
+"""
+    assert "algo=a2c" in python("-c", script)

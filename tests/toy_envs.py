@@ -1,0 +1,113 @@
+"""Tiny tasks whose answers are known."""
+
+import logging
+import os
+import signal
+import time
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+
+def task(cls):
+    gymnasium.register(f"{cls.__name__}-v0", cls)
+    return cls
+
+
+@task
+class Counter(gymnasium.Env):
+    """Observes its step number plus `offset`, in one array that it rewrites. Every step pays `reward`."""
+
+    def __init__(self, length=5, terminal=False, reward=1.0, blind=False, offset=0.0, fault=None, fault_at=100):
+        self.observation_space, self.action_space = spaces.Box(-np.inf, np.inf, (1,)), spaces.Discrete(2)
+        self.length, self.terminal, self.reward, self.blind, self.offset = length, terminal, reward, blind, offset
+        self.fault, self.fault_at, self.lifetime = fault, fault_at, 0
+        self.obs = np.zeros(1, np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = (options or {}).get("start", 0)
+        return self.observe(), {}
+
+    def observe(self):
+        self.obs[0] = self.offset + (0 if self.blind else self.t)
+        return self.obs
+
+    def step(self, action):
+        self.t, self.lifetime = self.t + 1, self.lifetime + 1
+        over, reward = self.t >= self.length, self.reward
+        if self.lifetime == self.fault_at and self.fault:
+            reward = self.misbehave()
+        return self.observe(), reward, over and self.terminal, over and not self.terminal, {"t": self.t, "word": "=1"}
+
+    def misbehave(self):
+        if self.fault == "raise":
+            raise ZeroDivisionError("the toy broke")
+        if self.fault == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        elif self.fault == "hang":
+            time.sleep(600)
+        elif self.fault != "not_a_number":
+            logging.getLogger("toy").warning("process %d was told %s", os.getpid(), self.fault)
+        return np.nan if self.fault == "not_a_number" else self.reward
+
+
+@task
+class Lottery(gymnasium.Env):
+    """An episode lasts 1 step or 40, by a fair coin, and pays 1 a step."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.left = self.np_random.choice([1, 40])
+        return 0, {}
+
+    def step(self, action):
+        self.left -= 1
+        return 0, 1.0, self.left == 0, False, {}
+
+
+OBSERVATIONS = {
+    "vector": (spaces.Box(-1, 1, (2,)), lambda cue: np.array([cue, -cue], np.float32)),
+    "discrete": (spaces.Discrete(2, start=3), lambda cue: 3 + cue),
+    "image": (spaces.Box(0, 255, (8, 12, 3), np.uint8), lambda cue: np.full((8, 12, 3), 200 * cue, np.uint8)),
+    "dict": (
+        spaces.Dict(
+            {
+                "camera": spaces.Box(0, 255, (1, 8, 8), np.uint8),
+                "arm": spaces.Dict({"a.b": spaces.Tuple([spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2)])}),
+            }
+        ),
+        lambda cue: {"camera": np.ones((1, 8, 8), np.uint8), "arm": {"a.b": (np.array([cue, 2]), np.ones(2, np.int8))}},
+    ),
+    "text": (spaces.Text(4), str),
+}
+ACTIONS = {
+    "discrete": (spaces.Discrete(3, start=-1), lambda action, cue: action == 2 * cue - 1),
+    "multi_discrete": (spaces.MultiDiscrete([2, 4]), lambda action, cue: np.mean(action == [cue, 3 * (1 - cue)])),
+    "binary": (spaces.MultiBinary(2), lambda action, cue: np.mean(action == [cue, 1 - cue])),
+    "continuous": (spaces.Box(10, 20, (2,)), lambda action, cue: np.mean((action > 15) == [cue, 1 - cue])),
+    "tuple": (spaces.Tuple([spaces.Discrete(2)]), None),
+}
+
+
+@task
+class Cue(gymnasium.Env):
+    """Shows a random bit, hides it for `delay` steps, then pays up to 1 for the action that matches it."""
+
+    def __init__(self, obs="vector", action="discrete", delay=0):
+        (self.observation_space, self.show), (self.action_space, self.pay) = OBSERVATIONS[obs], ACTIONS[action]
+        self.delay = delay
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.t = int(self.np_random.integers(2)), 0
+        return self.show(self.cue), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        self.t += 1
+        over = self.t > self.delay
+        return self.show(0), float(self.pay(action, self.cue)) if over else 0.0, over, False, {}
