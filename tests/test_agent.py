@@ -22,7 +22,11 @@ def test_a_new_process_acts_the_same_from_one_file_and_acting_moves_no_statistic
     rlzoo.evaluate(run.dir, episodes=5)
     shutil.copy(checkpoints.find(run.dir), "alone.pt")
     shutil.rmtree(run.dir)
-    script = f"import rlzoo, toy_envs; a, o = rlzoo.load('alone.pt'), {obs.tolist()}; print([a.value(o).tolist(), a.act(o).tolist()])"
+    script = f"""
+import rlzoo, toy_envs
+agent, obs = rlzoo.load("alone.pt"), {obs.tolist()}
+print([agent.value(obs).tolist(), agent.act(obs).tolist()])
+"""
     assert json.loads(python("-c", script)) == expected
 
 

@@ -89,9 +89,16 @@ def test_vtrace_sums_its_five_terms_and_clones_only_trusted_replay(mask, threads
             final = {"obs": unroll.final_obs["obs"][row].view(1, 1, -1)}
             next_value[t, column] = trainer.player.policy(final, unroll.state[:1], unroll.resets[:0])[1].item()
         target, advantage = vtrace(
-            **{"log_ratio": new.log_prob(action) - old.log_prob(action), "reward": unroll.reward, "value": value},
-            **{"next_value": next_value, "discount": 0.99 * (~unroll.terminated).double(), "ended": unroll.ended},
-            **{"rho_bar": 1.1, "c_bar": 0.9, "pg_rho_bar": 1.1, "trusted": trusted},
+            log_ratio=new.log_prob(action) - old.log_prob(action),
+            reward=unroll.reward,
+            value=value,
+            next_value=next_value,
+            discount=0.99 * (~unroll.terminated).double(),
+            ended=unroll.ended,
+            rho_bar=1.1,
+            c_bar=0.9,
+            pg_rho_bar=1.1,
+            trusted=trusted,
         )
         torch.testing.assert_close(tuple(trainer.player.algorithm.targets(unroll)), (target, advantage))
         loss = -0.9 * advantage * new.log_prob(action) + 0.25 * (target - value) ** 2 - 0.03 * new.entropy()

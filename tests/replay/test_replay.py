@@ -29,9 +29,14 @@ def random_unroll(length, width, first_id=0):
         action=torch.randint(3, (length, width, 2)),
         behaviour=torch.randn(length, width, 2, 3),
         **floats,
-        **{"terminated": terminated, "truncated": truncated, "resets": terminated | truncated},
-        **{"state": torch.randn(width, 2), "final_state": torch.randn(cuts, 2), "cutoffs": truncated.sum(0)},
-        **{"version": first_id + torch.arange(width), "fresh": torch.ones(width, dtype=torch.bool)},
+        terminated=terminated,
+        truncated=truncated,
+        resets=terminated | truncated,
+        state=torch.randn(width, 2),
+        final_state=torch.randn(cuts, 2),
+        cutoffs=truncated.sum(0),
+        version=first_id + torch.arange(width),
+        fresh=torch.ones(width, dtype=torch.bool),
     )
 
 

@@ -1,0 +1,29 @@
+"""Times a peer as rlzoo times itself: from the end of the first update to the end of the last."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+
+def orders() -> SimpleNamespace:
+    work = SimpleNamespace(**json.loads(sys.argv[1]))
+    work.gym_id = f"{work.env.title().replace('_', '')}NoFrameskip-v4" if work.atari else "CartPole-v1"
+    return work
+
+
+class Stopwatch:
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.start = seconds, None
+
+    def update_ended(self, steps: int) -> bool:
+        """Return whether the time is up, having written the result if it is."""
+        now = time.perf_counter()
+        self.start = self.start or (steps, now)
+        if now - self.start[1] < self.seconds:
+            return False
+        Path("run").mkdir(exist_ok=True)
+        rate = (steps - self.start[0]) / (now - self.start[1])
+        Path("run/summary.json").write_text(json.dumps({"steps_per_second": rate}))
+        return True

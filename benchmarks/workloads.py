@@ -1,0 +1,52 @@
+"""The work that rlzoo and its peers are timed on, and each one's ways of doing it."""
+
+from dataclasses import dataclass
+from itertools import product
+
+
+@dataclass(frozen=True)
+class Workload:
+    algo: str
+    env: str
+    num_envs: int
+    unroll_length: int
+    epochs: int = 1
+    minibatches: int = 1
+    lstm: int = 0
+    peers: tuple[str, ...] = ("sb3",)
+
+    @property
+    def atari(self) -> bool:
+        return "cartpole" not in self.env.lower()
+
+    def overrides(self) -> list[str]:
+        """Return rlzoo's command line. Whatever it leaves out is at its default."""
+        env = ["env=gym", f"env.id={self.env}"] if "-v" in self.env else [f"env={self.env}"]
+        words = [f"algo={self.algo}", *env, f"num_envs={self.num_envs}", f"unroll_length={self.unroll_length}"]
+        if self.algo == "ppo":
+            words += [f"algo.epochs={self.epochs}", f"algo.minibatches={self.minibatches}"]
+        else:
+            words += ["optimizer=rmsprop", "replay=none"]
+        return words + (["network.core=lstm", f"network.core_size={self.lstm}"] if self.lstm else [])
+
+
+def ppo(env: str, **changes: object) -> Workload:
+    return Workload("ppo", env, num_envs=8, unroll_length=128, epochs=4, minibatches=4, **changes)
+
+
+WORKLOADS = {
+    "ppo-pong": ppo("pong", peers=("sb3", "sample_factory")),
+    **{f"ppo-{game}": ppo(game) for game in ("atlantis", "enduro", "ms_pacman", "boxing", "riverraid")},
+    "vtrace-pong": Workload("vtrace", "pong", num_envs=32, unroll_length=20, peers=("sb3", "sample_factory")),
+    "a2c-pong": Workload("a2c", "pong", num_envs=16, unroll_length=5),
+    "ppo-lstm-pong": ppo("pong", lstm=256),
+    "ppo-cartpole": ppo("cartpole"),
+    "ppo-gym-cartpole": ppo("CartPole-v1"),
+}
+
+
+def peer_settings(peer: str, cores: int) -> list[dict[str, object]]:
+    """Return the ways in which a peer can spread its work. The fastest is the one compared."""
+    if peer == "sb3":
+        return [{"threads": n, "subprocesses": flag} for n, flag in product(sorted({1, cores}), (False, True))]
+    return [{"serial": True, "workers": 1}, {"serial": False, "workers": cores}]
