@@ -30,3 +30,4 @@ device: auto # auto, cpu, cuda
 precision: auto # auto, bf16, fp32, fp64
 threads: null # of a learner on the CPU; null chooses by the network and the cores
 deterministic: false # deterministic cuDNN kernels; runs on the CPU are always reproducible
+cuda_graphs: false # launch the network's passes as CUDA graphs; not yet run on a GPU

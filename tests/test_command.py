@@ -55,6 +55,7 @@ no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
         (["env=pendulum", "algo.mask=implied"], "Discrete action space"),
         (toy("Cue", obs="text"), "Unsupported observation space Text"),
         (toy("Cue", action="tuple"), "Unsupported action space Tuple"),
+        ([*POLE, "device=cpu", "cuda_graphs=true"], "needs a GPU"),
         pytest.param([*POLE, "device=cuda"], "needs a GPU", marks=no_gpu),
         pytest.param([*POLE, "backend.device=cuda"], "needs a GPU", marks=no_gpu),
     ],

@@ -1,4 +1,3 @@
-# Separate policy and value towers, each of two tanh layers of 64.
+# Separate policy and value towers, each of two ReLU layers of 64.
 name: actor_critic
 towers: [64, 64]
-activation: tanh

@@ -18,6 +18,7 @@ from rlzoo.envs.atari.source import Atari
 from rlzoo.envs.gym import Gym
 from rlzoo.envs.wrapper import Wrapped, Wrapper
 from rlzoo.errors import ConfigError
+from rlzoo.networks.graphs import GraphedPolicy
 from rlzoo.networks.policy import Policy
 from rlzoo.networks.preprocess import NormalizeObs, RescaleAction
 from rlzoo.player import Player
@@ -36,6 +37,8 @@ MOST_THREADS = 8  # each makes a whole gradient, which beyond this costs more th
 
 def build_trainer(config: RunConfig) -> Trainer:
     device, make_envs = machine.pick_device(config.device), build_envs(config)
+    if config.cuda_graphs and device.type != "cuda":
+        raise ConfigError("cuda_graphs=true needs a GPU and device=cuda.")
     with closing(make_envs(1)) as probe:
         policy = build_policy(config, probe, device)
     _check_memory(config, policy)
@@ -96,7 +99,8 @@ def build_player(config: RunConfig, policy: Policy, progress: Progress) -> Playe
     part, own = config.choice("optimizer")
     optimizer = part(own, policy.parameters(), progress, _learner_threads(config, policy))
     part, own = config.choice("algo")
-    algorithm = part(own, policy, optimizer)
+    # A recurrent pass takes its shapes from where episodes end, so no one graph fits it.
+    algorithm = part(own, GraphedPolicy(policy) if config.cuda_graphs and not policy.core else policy, optimizer)
     if replay.reuses_data and not algorithm.corrects_for_replay:
         raise ConfigError(
             f"algo={config.algo['name']} has no correction for data from older policies, "
@@ -120,7 +124,16 @@ def _job(config: RunConfig, make_envs: MakeEnvs, policy: Policy) -> Job:
         asked = policy.device.type if policy.encoder.images else "cpu"
     device = machine.pick_device(asked, "backend.device")
     acting = policy.for_acting(torch.device("cpu"), trunk_dtype(config, policy, device))
-    return Job(make_envs, acting, config.num_envs, config.unroll_length, config.seed, config.warmup_steps, device.type)
+    shape = config.num_envs, config.unroll_length
+    return Job(
+        make_envs,
+        acting,
+        *shape,
+        device=device.type,
+        cuda_graphs=config.cuda_graphs,
+        seed=config.seed,
+        warmup_steps=config.warmup_steps,
+    )
 
 
 def _learner_threads(config: RunConfig, policy: Policy) -> int:

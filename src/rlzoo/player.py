@@ -1,6 +1,6 @@
 """A policy with everything that it learns by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from rlzoo.optim.optimizer import Optimizer
 from rlzoo.replay.replay import Replay
 from rlzoo.transforms.transform import Transforms
 from rlzoo.unroll import Unroll
+from rlzoo.upload import Uploader
 
 
 @dataclass
@@ -23,14 +24,17 @@ class Player:
     algorithm: Algorithm
     optimizer: Optimizer
 
+    def __post_init__(self) -> None:
+        self.upload = Uploader(self.policy.device)
+
     def learn(self, unroll: Unroll) -> dict[str, float]:
         """Take in a fresh unroll, make every update that is then due, and return their mean metrics."""
-        fresh, rows = unroll.to(self.policy.device), []
+        fresh, rows = self.upload(unroll), []
         transformed = self.transforms.fit(fresh)
         if not unroll.warm_up:
             self.replay.add(unroll)
             for batch in self.replay.batches(unroll):
-                ready = transformed if batch is unroll else self.transforms(batch.to(self.policy.device))
+                ready = transformed if batch is unroll else self.transforms(self.upload(batch))
                 rows.append(self.algorithm.update(ready))
                 self.optimizer.progress.updates += 1
         self.policy.encoder.fit(fresh.acted_obs)  # only now, so that the update saw what the actors saw
@@ -45,7 +49,7 @@ class Player:
     def state_dict(self) -> dict[str, Any]:
         if not all(tensor.isfinite().all() for tensor in (*self.policy.tensors(), *self.transforms.buffers())):
             raise self._diverged("a weight or a normaliser's statistic is not finite")
-        return {name: part.state_dict() for name, part in vars(self).items()}
+        return {part.name: getattr(self, part.name).state_dict() for part in fields(self)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         load_weights(self.policy, self.transforms, state)

@@ -64,3 +64,15 @@ def test_a_run_with_actors_on_the_gpu_resumes_and_loads_on_the_cpu(backend):
 def test_a_deterministic_run_on_the_gpu_repeats():
     overrides = ["algo=ppo", "env=pong", "device=cuda", "deterministic=true", "total_steps=4000"]
     assert_equal(weights(rlzoo.train(*overrides).dir), weights(rlzoo.train(*overrides).dir))
+
+
+@needs_gpu
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("algo", ALGOS)
+def test_cuda_graphs_change_nothing_that_is_learnt(algo, task):
+    on_gpu = ["device=cuda", "backend.device=cuda", "precision=fp64", "deterministic=true", "total_steps=150"]
+    plain, graphed = (
+        weights(rlzoo.train(f"algo={algo}", *SMALL, *TASKS[task], *on_gpu, f"cuda_graphs={flag}").dir)
+        for flag in (False, True)
+    )
+    torch.testing.assert_close(graphed, plain)

@@ -17,8 +17,8 @@ CYCLE = ["num_envs=8", "unroll_length=12"]
     "options",
     [
         "algo=ppo env=cartpole network.core=lstm algo.popart=true algo.clip_schedule={shape:linear,span:5000}",
-        "algo=a2c env=pendulum env.max_episode_steps=50 optimizer=rmsprop preprocess=[control,add_timestep,frame_stack]",
-        "algo=vtrace env=cartpole replay.capacity=600 replay.batch_size=6",
+        "algo=a2c env=pendulum env.max_episode_steps=50 preprocess=[control,add_timestep,frame_stack]",
+        "algo=vtrace env=cartpole optimizer=rmsprop replay.capacity=600 replay.batch_size=6",
         "algo=vtrace env=cartpole backend=processes backend.max_lag=2",
     ],
 )

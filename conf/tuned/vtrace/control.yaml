@@ -4,8 +4,8 @@ defaults:
 
 num_envs: 16
 unroll_length: 16
-algo: {reduction: mean, lam: 0.95, entropy_weight: 0.0}
-replay: {capacity: 20_000}
+algo: {reduction: mean, lam: 0.9, entropy_weight: 0.0}
+replay: {capacity: 20_000, share: 0.75, batch_size: 32}
 optimizer:
-  lr: 2e-3
+  lr: 1e-3
   schedule: {shape: linear, final: 0.03, span: 1_000_000}

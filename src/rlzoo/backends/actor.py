@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from rlzoo.backends.weights import WeightBlock
 from rlzoo.environment import MakeEnvs, Step
+from rlzoo.networks.graphs import graphed_step
 from rlzoo.networks.policy import Policy
 from rlzoo.seeds import Stream, derive, slot_uniforms
 from rlzoo.spaces import Arrays, allocate
@@ -27,6 +29,7 @@ class Job:
     seed: int = 0
     warmup_steps: int = 0
     device: str = "cpu"
+    cuda_graphs: bool = False
 
 
 class Actor:
@@ -39,6 +42,10 @@ class Actor:
         self.weights.adopt()
         self.envs = job.make_envs(len(slots), threads=threads)
         self.obs: Arrays = {}
+        self._step: Callable[[Obs, Tensor], tuple[Tensor, Tensor]] = self.policy.step
+        if job.cuda_graphs and job.device == "cuda":
+            example = {name: x.zero_().to(job.device) for name, x in _buffers(self, len(slots)).items()}
+            self._step = graphed_step(self.policy, example, self.policy.initial_state(len(slots)))
 
     def start(self, index: int) -> None:
         """Start episodes from seeds that belong to unroll `index`, unless some are in progress."""
@@ -91,7 +98,7 @@ class Actor:
         policy, actions, device = self.policy, self.policy.actions, self.policy.device
         sample = actions.sample_uniformly if warm_up else actions.sample
         for t, step_noise in enumerate(noise):
-            features, self.state = policy.step(tape.see(t, self.obs, device), self.state)
+            features, self.state = self._step(tape.see(t, self.obs, device), self.state)
             distribution = policy.distribution(features)
             action = sample(distribution, step_noise)
             step = self.envs.step(actions.to_env(action.cpu().numpy()))
@@ -101,7 +108,7 @@ class Actor:
             self.steps_taken += 1
             if np.count_nonzero(step.terminated) or np.count_nonzero(step.truncated):
                 self._end_episodes(tape, t, step)
-        tape.features.append(policy.step(tape.see(len(noise), self.obs, device), self.state)[0])
+        tape.features.append(self._step(tape.see(len(noise), self.obs, device), self.state)[0])
 
     def _end_episodes(self, tape: "_Tape", t: int, step: Step) -> None:
         for slot in step.truncated.nonzero()[0].tolist():
@@ -141,13 +148,23 @@ class Actor:
         self.envs.close()
 
 
+def _buffers(actor: Actor, *leading: int) -> Obs:
+    """Return room for observations, pinned if they are bound for a GPU."""
+    return {
+        name: torch.empty(
+            *leading, *one.shape, dtype=torch.from_numpy(one).dtype, pin_memory=actor.job.device == "cuda"
+        )
+        for name, one in allocate(actor.envs.obs_spaces).items()
+    }
+
+
 class _Tape:
     """What is recorded during one unroll."""
 
     def __init__(self, actor: Actor) -> None:
         length, width = actor.job.unroll_length, len(actor.slots)
-        self.arrays = allocate(actor.envs.obs_spaces, length + 1, width)
-        self.obs = {name: torch.from_numpy(array) for name, array in self.arrays.items()}
+        self.obs = _buffers(actor, length + 1, width)
+        self.arrays = {name: tensor.numpy() for name, tensor in self.obs.items()}
         self.reward = np.empty((length, width))
         self.terminated, self.truncated = np.empty((2, length, width), bool)
         self.first_state = actor.state.clone()
@@ -160,7 +177,7 @@ class _Tape:
     def see(self, t: int, obs: Arrays, device: torch.device) -> Obs:
         for name, array in self.arrays.items():
             array[t] = obs[name]
-        return {name: tensor[t].to(device) for name, tensor in self.obs.items()}
+        return {name: tensor[t].to(device, non_blocking=True) for name, tensor in self.obs.items()}
 
     def record(self, t: int, features: Tensor, distribution: Tensor, action: Tensor, step: Step) -> None:
         self.features.append(features)

@@ -58,6 +58,7 @@ class RunConfig:
     precision: Literal["auto", "bf16", "fp32", "fp64"]
     threads: Annotated[int, Field(ge=1, le=256)] | None
     deterministic: bool
+    cuda_graphs: bool
     algo: dict[str, Any]
     env: dict[str, Any]
     preprocess: dict[str, dict[str, Any] | None]  # by name, in order
