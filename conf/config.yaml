@@ -2,6 +2,7 @@
 defaults:
   - _self_
   - preprocess: none
+  - intrinsic: none
   - network: mlp
   - optimizer: adam
   - replay: none
@@ -29,5 +30,5 @@ trust: false # let a saved config import the module of its environment
 device: auto # auto, cpu, cuda
 precision: auto # auto, bf16, fp32, fp64
 threads: null # of a learner on the CPU; null chooses by the network and the cores
-deterministic: false # deterministic cuDNN kernels; runs on the CPU are always reproducible
+deterministic: false # deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible
 cuda_graphs: false # launch the network's passes as CUDA graphs; not yet run on a GPU

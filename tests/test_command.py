@@ -53,6 +53,11 @@ no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
         ([*POLE, "num_envs=1e9"], "of memory is free"),
         (["env=pong", "preprocess=none"], "need the `atari` entry"),
         (["env=pendulum", "algo.mask=implied"], "Discrete action space"),
+        ([*POLE, "hydra.verbose=true"], "only in a sweep"),
+        (["env=gym", "env.id=FrozenLake-v1", "env.kwargs.map_name=5x5"], "KeyError: '5x5'"),
+        ([*toy("Counter"), "test.env.kwargs.typo=1"], "typo"),
+        ([*toy("Counter"), "test.env.id=Acrobot-v1"], "test.env changes"),
+        (toy("Cue", obs="mission"), "Text at 'mission'"),
         (toy("Cue", obs="text"), "Unsupported observation space Text"),
         (toy("Cue", action="tuple"), "Unsupported action space Tuple"),
         ([*POLE, "device=cpu", "cuda_graphs=true"], "needs a GPU"),
@@ -67,6 +72,11 @@ def test_bad_input_gets_a_short_message_and_leaves_no_files(command, words, mess
     assert message in errors
     assert len(errors.splitlines()) == 1
     assert [path for path in Path().rglob("*") if path != Path("runs")] == []
+
+
+def test_running_out_of_memory_is_said_plainly(command):
+    code, _, errors = command(*POLE, "network.towers=[1e14]")
+    assert (code, errors.split(".")[0]) == (1, "Error: Out of memory")
 
 
 def test_list_has_a_line_for_each_option(command):

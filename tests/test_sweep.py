@@ -39,8 +39,8 @@ def test_keys_of_any_part_can_be_swept_into_folders_named_after_them(command):
 
 
 def test_a_typo_in_any_job_stops_the_sweep_before_the_first(command):
-    code, _, errors = command("-m", "algo=ppo,a3d", *TINY)
-    assert (code, list(Path().rglob("summary.json"))) == (2, [])
+    code, _, errors = command("-m", "algo=ppo,a3d", *TINY, "run_dir=sweep")
+    assert (code, list(Path().rglob("*"))) == (2, [])
     assert "a3d" in errors
 
 

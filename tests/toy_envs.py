@@ -48,9 +48,9 @@ class Counter(gymnasium.Env):
             os.kill(os.getpid(), signal.SIGKILL)
         elif self.fault == "hang":
             time.sleep(600)
-        elif self.fault != "not_a_number":
+        elif self.fault not in ("not_a_number", "huge"):
             logging.getLogger("toy").warning("process %d was told %s", os.getpid(), self.fault)
-        return np.nan if self.fault == "not_a_number" else self.reward
+        return {"not_a_number": np.nan, "huge": 1e30}.get(self.fault, self.reward)
 
 
 @task
@@ -81,6 +81,11 @@ OBSERVATIONS = {
             }
         ),
         lambda cue: {"camera": np.ones((1, 8, 8), np.uint8), "arm": {"a.b": (np.array([cue, 2]), np.ones(2, np.int8))}},
+    ),
+    "depth": (spaces.Box(0, 9000, (6, 6, 1), np.uint16), lambda cue: np.full((6, 6, 1), 9000 * cue, np.uint16)),
+    "mission": (
+        spaces.Dict(cue=spaces.Discrete(2), mission=spaces.Text(4), view=spaces.Box(0, 1, (1, 8, 8))),
+        lambda cue: {"cue": cue, "mission": "go", "view": np.zeros((1, 8, 8))},
     ),
     "text": (spaces.Text(4), str),
 }

@@ -51,7 +51,8 @@ class Agent:
         if ended is None or self._state is None or not self.policy.state_size:
             self._state = None
         else:
-            self._state = self._state.masked_fill(torch.as_tensor(ended, device=self._state.device)[:, None], 0)
+            mask = torch.as_tensor(ended, dtype=torch.bool, device=self._state.device)
+            self._state = self._state.masked_fill(mask[:, None], 0)
 
     def _step(self, obs: Any) -> tuple[torch.Tensor, torch.Tensor]:
         batch = self._tensors(obs)
@@ -88,7 +89,7 @@ def open_run(run: str | Path, overrides: Sequence[str], checkpoint: str | Path |
     state = checkpoints.read(checkpoints.find(run, checkpoint), lazily=True)
     config = reopen(state["config"], ["device=auto", *overrides])
     # The first weights are thrown away, so they should not use up the caller's random numbers.
-    with torch.random.fork_rng(devices=[]), closing(build_envs(config)(1)) as probe:
+    with torch.random.fork_rng(devices=[]), closing(build_envs(config.env, config.preprocess)(1)) as probe:
         policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
     load_weights(policy, transforms, state["players"]["agent"])
     acting = policy.for_acting(policy.device, policy.trunk_dtype)

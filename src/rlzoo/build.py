@@ -11,7 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from rlzoo import machine
 from rlzoo.backends.actor import Job
-from rlzoo.config.run import Choice, RunConfig
+from rlzoo.config.overrides import merged
+from rlzoo.config.run import RunConfig, choose, choose_entries
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.envs.atari.config import AtariFrames
 from rlzoo.envs.atari.source import Atari
@@ -36,7 +37,7 @@ MOST_THREADS = 8  # each makes a whole gradient, which beyond this costs more th
 
 
 def build_trainer(config: RunConfig) -> Trainer:
-    device, make_envs = machine.pick_device(config.device), build_envs(config)
+    device, make_envs = machine.pick_device(config.device), build_envs(config.env, config.preprocess)
     if config.cuda_graphs and device.type != "cuda":
         raise ConfigError("cuda_graphs=true needs a GPU and device=cuda.")
     with closing(make_envs(1)) as probe:
@@ -56,40 +57,49 @@ def build_trainer(config: RunConfig) -> Trainer:
     return Trainer(player, collector, progress)
 
 
-def build_source(env: Choice, frames: AtariFrames | None = None) -> MakeEnvs:
-    """Return the recipe for environments without wrappers."""
-    if issubclass(env.part, Atari):
-        return env.part(env.config, frames)
-    if issubclass(env.part, gymnasium.Env):
-        return Gym(env.config, EnvSpec(env.part.__name__, env.part))
-    return env.part(env.config)
+def build_envs(env: dict[str, Any], preprocess: dict[str, Any]) -> MakeEnvs:
+    (part, own), entries = choose("env", env), choose_entries(preprocess)
+    for key, entry in entries.items():
+        if not issubclass(entry.part, Wrapper | Transform | AtariFrames | NormalizeObs | RescaleAction):
+            raise ConfigError(f"preprocess.{key} must be a Wrapper or a Transform. {entry.part.__name__} is neither.")
+    frames = _entry(preprocess, AtariFrames)
+    if issubclass(part, Atari):
+        if not frames:
+            raise ConfigError("Atari games need the `atari` entry. Put yours after it: 'preprocess=[atari,NAME]'.")
+        source = part(own, frames)
+    elif frames:
+        raise ConfigError(f"preprocess.atari is for games chosen by name, such as env=pong, not env={env['name']}.")
+    else:
+        source = Gym(own, EnvSpec(part.__name__, part)) if issubclass(part, gymnasium.Env) else part(own)
+    return Wrapped(source, [entry for entry in entries.values() if issubclass(entry.part, Wrapper)])
 
 
-def build_envs(config: RunConfig) -> MakeEnvs:
-    env, frames = config.choice("env"), _entry(config, AtariFrames)
-    if frames and not issubclass(env.part, Atari):
-        raise ConfigError(
-            f"preprocess.atari is for games chosen by name, such as env=pong, not env={config.env['name']}."
-        )
-    if not frames and issubclass(env.part, Atari):
-        raise ConfigError("Atari games need the `atari` entry. Put yours after it: 'preprocess=[atari,NAME]'.")
-    for key, (part, _) in config.entries().items():
-        if not issubclass(part, Wrapper | Transform | AtariFrames | NormalizeObs | RescaleAction):
-            raise ConfigError(f"preprocess.{key} must be a Wrapper or a Transform, but {part.__name__} is neither.")
-    wrappers = [(part, own) for part, own in config.entries().values() if issubclass(part, Wrapper)]
-    return Wrapped(build_source(env, frames), wrappers)
+def build_test_envs(config: RunConfig, policy: Policy) -> MakeEnvs:
+    """Return the recipe for periodic tests, tried now and not hours into the run."""
+    make_envs = build_envs(merged(config.env, config.test.env), config.preprocess)
+    if config.test.env:
+        with closing(make_envs(1)) as probe:
+            ours, theirs = ({name: space.shape for name, space in x.obs_spaces.items()} for x in (policy, probe))
+            if ours != theirs or probe.action_space != policy.action_space:
+                raise ConfigError(
+                    "test.env changes the observations' shapes or the actions, so the policy cannot play it."
+                )
+    return make_envs
 
 
 def build_policy(config: RunConfig, envs: Envs, device: torch.device) -> Policy:
     part, network = config.choice("network")
-    inside = {"normalize": _entry(config, NormalizeObs), "rescale_action": bool(_entry(config, RescaleAction))}
+    inside = {
+        "normalize": _entry(config.preprocess, NormalizeObs),
+        "rescale_action": bool(_entry(config.preprocess, RescaleAction)),
+    }
     policy: Policy = part(network, envs.obs_spaces, envs.action_space, **inside)
     return policy.set_precision(trunk_dtype(config, policy, device)).to(device)
 
 
 def build_transforms(config: RunConfig) -> Transforms:
     shared = {"num_envs": config.num_envs, "gamma": config.choice("algo").config.gamma}
-    entries = config.entries().items()
+    entries = (choose_entries(config.preprocess) | {"intrinsic": config.choice("intrinsic")}).items()
     return Transforms({key: part(own, **shared) for key, (part, own) in entries if issubclass(part, Transform)})
 
 
@@ -149,8 +159,8 @@ def _is_large(policy: Policy) -> bool:
     return sum(weight.numel() for weight in policy.parameters()) >= LARGE_NETWORK
 
 
-def _entry(config: RunConfig, kind: type) -> Any:
-    found = {key: own for key, (part, own) in config.entries().items() if part is kind}
+def _entry(preprocess: dict[str, Any], kind: type) -> Any:
+    found = {key: own for key, (part, own) in choose_entries(preprocess).items() if part is kind}
     if len(found) > 1:
         raise ConfigError(f"preprocess can hold only one of {' and '.join(found)}.")
     return next(iter(found.values()), None)

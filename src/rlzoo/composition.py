@@ -13,10 +13,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlzoo import registry, schema
-from rlzoo.build import build_source
+from rlzoo.build import build_envs
 from rlzoo.config.catalog import Catalog
 from rlzoo.config.overrides import Overrides, merged
-from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose, schema_of
+from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
 from rlzoo.config.saved import check_resumable, escaped
 from rlzoo.errors import ConfigError
 from rlzoo.runs import checkpoints
@@ -55,21 +55,30 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     choices = _checked_choices(catalog, overrides)
     # A first pass, only to meet the environment. What is to be deleted may not be there yet.
     additions = replace(overrides, values=[item for item in overrides.values if not item.is_delete()])
-    draft = _filled(catalog.load(choices), additions)
-    kinds = _kinds(_resolved(OmegaConf.create(draft), "env"))
+    draft = _filled(_load(catalog, choices), additions)
+    kinds = _kinds(OmegaConf.create(draft))
     choices["kind"] = kinds[0]
     if "experiment" not in choices:
         # A subclass of a learner starts from what was tuned for that learner.
         learners = {part: name for name, part in registry.parts("algo").items()}
         lineage = registry.lookup("algo", draft["algo"].get("name")).__mro__
         tuned = (f"{learners[part]}/{kind}" for part in lineage if part in learners for kind in kinds)
-        choices["tuned"] = next((option for option in tuned if catalog.has(f"tuned/{option}")), "null")
-    return catalog.load(choices)
+        if option := next((option for option in tuned if catalog.has(f"tuned/{option}")), None):
+            choices["tuned"] = option
+    return _load(catalog, choices)
 
 
-def _kinds(env: dict[str, Any]) -> list[str]:
+def _load(catalog: Catalog, choices: dict[str, Any]) -> dict[str, Any]:
+    layers = catalog.load(choices)
+    if "preprocess" in choices:  # other layers may set these entries' values, but may not add entries of their own
+        chosen = catalog.load({"preprocess": choices["preprocess"]})["preprocess"]
+        layers["preprocess"] = {key: layers["preprocess"][key] for key in chosen}
+    return layers
+
+
+def _kinds(draft: DictConfig) -> list[str]:
     """Return the kinds that an environment is of, the most particular first."""
-    with closing(build_source(choose("env", env))(1)) as probe:
+    with closing(build_envs(_resolved(draft, "env"), _resolved(draft, "preprocess"))(1)) as probe:
         continuous = isinstance(probe.action_space, Box)
         if any(image_layout(space) for space in probe.obs_spaces.values()):
             return ["pixel_control", "pixels"] if continuous else ["pixels"]

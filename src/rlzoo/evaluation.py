@@ -50,7 +50,7 @@ def evaluate(
     how = schema.parse(EvaluationConfig, options)
     config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint)
     result = Evaluation()
-    for _ in playing(agent, build_envs(config), how, config.seed, result):
+    for _ in playing(agent, build_envs(config.env, config.preprocess), how, config.seed, result):
         pass
     return result
 

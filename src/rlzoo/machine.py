@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from rlzoo.errors import ConfigError
+from rlzoo.errors import ConfigError, RunError
 
 
 def cores() -> int:
@@ -75,11 +75,27 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def cudnn_mode(*, deterministic: bool) -> Iterator[None]:
-    cudnn = torch.backends.cudnn
-    before = cudnn.deterministic, cudnn.benchmark
-    cudnn.deterministic, cudnn.benchmark = deterministic, not deterministic
+def gpu_kernels(*, deterministic: bool) -> Iterator[None]:
+    """Use kernels that give the same bits every time, or else the fastest that cuDNN can find."""
+    benchmark, mode = torch.backends.cudnn.benchmark, torch.get_deterministic_debug_mode()
+    torch.backends.cudnn.benchmark = not deterministic
+    if deterministic:
+        torch.set_deterministic_debug_mode("warn")
     try:
         yield
     finally:
-        cudnn.deterministic, cudnn.benchmark = before
+        torch.backends.cudnn.benchmark = benchmark
+        torch.set_deterministic_debug_mode(mode)
+
+
+@contextmanager
+def naming_memory_errors() -> Iterator[None]:
+    """Stop with a clear error. Carrying on with a smaller batch would change what is learnt."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+            raise
+        raise RunError(
+            "Out of memory. Use a smaller network, num_envs or unroll_length, or more minibatches."
+        ) from error

@@ -47,7 +47,9 @@ def play(
     limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
     episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
     result = Evaluation()
-    with closing(playing(agent, build_envs(config), episodes, config.seed, result, render=True)) as steps:
+    with closing(
+        playing(agent, build_envs(config.env, config.preprocess), episodes, config.seed, result, render=True)
+    ) as steps:
         first = next(steps)
         pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
         if path:

@@ -26,9 +26,18 @@ class Player:
 
     def __post_init__(self) -> None:
         self.upload = Uploader(self.policy.device)
+        self.learning = False  # stays set if `learn` fails, which may leave the parts in no state to be saved
 
     def learn(self, unroll: Unroll) -> dict[str, float]:
         """Take in a fresh unroll, make every update that is then due, and return their mean metrics."""
+        self.learning = True
+        metrics = self._learn(unroll)
+        self.learning = False
+        return metrics
+
+    def _learn(self, unroll: Unroll) -> dict[str, float]:
+        if not unroll.raw_reward.isfinite().all():  # clipping could hide it
+            raise self._diverged("the environment gave a reward that is not finite")
         fresh, rows = self.upload(unroll), []
         transformed = self.transforms.fit(fresh)
         if not unroll.warm_up:

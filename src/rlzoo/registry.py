@@ -15,6 +15,7 @@ PACKAGES = {
     "algo": ["algos"],
     "env": ["envs"],
     "preprocess": ["envs", "networks", "transforms"],
+    "intrinsic": ["transforms"],
     "network": ["networks"],
     "optimizer": ["optim"],
     "replay": ["replay"],

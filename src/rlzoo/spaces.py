@@ -11,6 +11,7 @@ from rlzoo.errors import ConfigError, unknown
 Arrays = dict[str, np.ndarray]
 Spaces = dict[str, Space]
 
+SUPPORTED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 BARE = "obs"  # the name of an observation that is not a dictionary or tuple
 SMALLEST_IMAGE = 5  # arrays with a shorter side are read as vectors
 
@@ -20,13 +21,16 @@ def flat_spaces(space: Space, path: str = "") -> Spaces:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         children = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
         return {k: v for name, child in children for k, v in flat_spaces(child, f"{path}/{name}").items()}
-    if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        where = f" at '{path[1:]}'" if path else ""
+    return {path[1:] or BARE: space}
+
+
+def require_supported(name: str, space: Space) -> None:
+    if not isinstance(space, SUPPORTED):
+        where, cure = ("", "") if name == BARE else (f" at '{name}'", " preprocess.select.keys can leave it out.")
         raise ConfigError(
             f"Unsupported observation space {type(space).__name__}{where}. "
-            "rlzoo takes Box, Discrete, MultiDiscrete and MultiBinary, and any Dict or Tuple of them."
+            f"rlzoo takes Box, Discrete, MultiDiscrete and MultiBinary, and any Dict or Tuple of them.{cure}"
         )
-    return {path[1:] or BARE: space}
 
 
 def flat_obs(obs: Any, entries: Spaces) -> dict[str, Any]:

@@ -30,8 +30,14 @@ def sweep(overrides: Sequence[str], config_dirs: Sequence[str] = ()) -> None:
             if root and Path(root).exists() and (Path(root).is_file() or any(Path(root).iterdir())):
                 raise ConfigError(f"{root} is not empty, and a new sweep never overwrites. Choose another run_dir.")
             if not root:
-                lines.append(f"hydra.sweep.dir={quoted(str(fresh_directory('sweep')))}")
-            Hydra("rlzoo", loader).multirun("sweep", _job, lines, with_log_configuration=False)
+                root = str(fresh_directory("sweep"))
+                lines.append(f"hydra.sweep.dir={quoted(root)}")
+            try:
+                Hydra("rlzoo", loader).multirun("sweep", _job, lines, with_log_configuration=False)
+            finally:
+                if Path(root).is_dir() and [path.name for path in Path(root).iterdir()] == ["multirun.yaml"]:
+                    Path(root, "multirun.yaml").unlink()  # no job ran here, so the corrected command may
+                    Path(root).rmdir()
         except HydraException as error:
             raise ConfigError(str(error).partition("Config search path")[0].strip()) from error
 

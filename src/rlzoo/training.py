@@ -4,7 +4,7 @@ import logging
 import re
 import shlex
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,11 @@ from omegaconf import DictConfig
 
 from rlzoo import machine
 from rlzoo.agent import Agent
-from rlzoo.build import build_envs, build_trainer
+from rlzoo.build import build_test_envs, build_trainer
 from rlzoo.composition import compose, typed
-from rlzoo.config.overrides import merged
 from rlzoo.config.run import RunConfig
-from rlzoo.errors import ConfigError
+from rlzoo.config.saved import OPTIMIZER_SHAPE
+from rlzoo.errors import ConfigError, RunError
 from rlzoo.evaluation import Evaluation, playing
 from rlzoo.player import load_weights
 from rlzoo.runs import checkpoints
@@ -56,7 +56,8 @@ def train(*overrides: str | DictConfig) -> Run:
             logging_to(folder.path, console=config.log.console),
             seeded_globals(int(derive(config.seed, Stream.LEARNER)[0])),
             machine.torch_threads(1),  # the optimiser and the backend share out the cores
-            machine.cudnn_mode(deterministic=config.deterministic),
+            machine.gpu_kernels(deterministic=config.deterministic),
+            machine.naming_memory_errors(),
             ExitStack() as resources,
         ):
             log.info("Training %s on %s in %s", config.algo["name"], _env_name(config), folder.path)
@@ -74,7 +75,7 @@ def train(*overrides: str | DictConfig) -> Run:
 class Launch:
     def __init__(self, config: RunConfig, folder: RunFolder, trainer: Trainer, signals: Signals) -> None:
         self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
-        self.make_test_envs = build_envs(replace(config, env=merged(config.env, config.test.env)))
+        self.make_test_envs = build_test_envs(config, trainer.player.policy)
         recorded = self._restore()
         self.limits = Limits(self.progress, signals, config.max_seconds, config.max_steps)
         self.recorder = Recorder(folder.path, config.log, self.progress, config.env.get("info_keys", ()), recorded)
@@ -82,6 +83,9 @@ class Launch:
 
     def run(self) -> dict[str, Any]:
         """Train until a limit is reached, and return the summary."""
+        if self.limits.reached() == "total_steps" and (summary := self.folder.read_summary()):
+            log.info("The run has already taken %s steps. Raise total_steps to go on.", f"{self.progress.steps:,}")
+            return summary
         self.folder.record_launch(self.config.resolved(), self.progress.steps)
         try:
             self.trainer.collector.wait_until_ready()
@@ -97,8 +101,9 @@ class Launch:
         except Exception as error:
             log.exception("The run failed.")
             self._conclude("failed", str(error))
-            if self.trainer.collector.failed and self.progress.steps > self._saved_at:  # the learner is still whole
-                self._save()
+            if not self.trainer.player.learning and self.progress.steps > self._saved_at:
+                with suppress(RunError):  # saving may be what failed
+                    self._save()
             raise
         reason = self.limits.reached() or ""
         summary = self._conclude("finished" if reason == "total_steps" else "stopped", reason)
@@ -124,9 +129,12 @@ class Launch:
         if config.init_from:
             state = checkpoints.read(checkpoints.find(config.init_from))
             load_weights(player.policy, player.transforms, state["players"]["agent"])
+            if (entries := list(state["config"]["preprocess"])) != list(config.preprocess):
+                log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(entries))
             if config.init_optimizer:
-                if (name := state["config"]["optimizer"]["name"]) != config.optimizer["name"]:
-                    raise ConfigError(f"init_optimizer=true needs optimizer={name}, which {config.init_from} used.")
+                for key in OPTIMIZER_SHAPE:
+                    if (value := state["config"]["optimizer"].get(key)) != config.optimizer.get(key):
+                        raise ConfigError(f"init_optimizer=true needs optimizer.{key}={value}, as in that run.")
                 player.optimizer.load_state_dict(state["players"]["agent"]["optimizer"])
         return None
 

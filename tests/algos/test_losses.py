@@ -10,7 +10,14 @@ from rlzoo.returns import gae, vtrace
 
 from helpers import ALGOS, toy, trainer_for
 
-PLAIN = ["precision=fp64", "optimizer.max_grad_norm=null", "num_envs=6", "unroll_length=12", "preprocess=none"]
+PLAIN = [
+    "algo.gamma=0.99",
+    "precision=fp64",
+    "optimizer.max_grad_norm=null",
+    "num_envs=6",
+    "unroll_length=12",
+    "preprocess=none",
+]
 POLE = ["env=cartpole", "env.max_episode_steps=9", *PLAIN]
 
 

@@ -64,3 +64,8 @@ def test_no_two_runs_share_an_environment_seed_nor_do_training_and_tests():
     assert len({int(value) for group in seeds for value in group}) == 4 * 256
     starts = [first_unroll(*SMALL, f"seed={seed}").obs["obs"][0] for seed in (1, 2)]
     assert len(torch.cat(starts).unique(dim=0)) == 10
+
+
+def test_the_largest_lag_fills_no_socket():
+    options = ["algo=a2c", "network.towers=[16,16]", "backend=processes", "backend={workers:1,max_lag:64}"]
+    assert rlzoo.train("env=cartpole", *options, "unroll_length=8", "total_steps=2e4").summary["status"] == "finished"

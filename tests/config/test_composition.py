@@ -46,17 +46,18 @@ def test_swapping_a_part_drops_the_settings_of_the_one_it_replaces():
     config = rlzoo.compose("experiment=impala_replay", "replay=none", "optimizer=adam")
     assert config.replay == {"name": "none", "batch_size": 100}
     assert config.optimizer.lr == 8e-4
+    assert rlzoo.compose("experiment=digideep_control", "preprocess=none").preprocess == {}
 
 
 def test_numbers_booleans_interpolations_and_deletions_mean_what_they_say():
     overrides = [
         "total_steps=1e7",
         "log.console=False",
-        "run_dir=007/${algo.name}_${algo.gamma}",
+        "run_dir=007/${algo.name}_${algo.rho_bar}",
         "~preprocess.normalize_obs",
     ]
     config = rlzoo.compose("env=cartpole", *overrides)
-    assert (config.total_steps, config.log.console, config.run_dir) == (10_000_000, False, "007/vtrace_0.99")
+    assert (config.total_steps, config.log.console, config.run_dir) == (10_000_000, False, "007/vtrace_1.0")
     assert isinstance(config.total_steps, int)
     assert list(config.preprocess) == ["normalize_reward"]
 

@@ -64,3 +64,7 @@ def test_an_observation_of_the_wrong_shape_is_refused():
 def test_atari_ids_work_as_plain_gymnasium_environments():
     unroll = first_unroll("env=gym", "env.id=ALE/Pong-v5", "backend=inline", "num_envs=1", "unroll_length=2")
     assert unroll.obs["obs"].shape == (3, 1, 210, 160, 3)
+
+
+def test_a_depth_image_is_learnt_from():
+    assert rlzoo.train(*toy("Cue", obs="depth"), "warmup_steps=0", "total_steps=600").summary["updates"] > 1

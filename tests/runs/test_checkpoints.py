@@ -56,9 +56,10 @@ def test_a_save_that_runs_out_of_room_keeps_the_last_checkpoint(small_run):
     assert contents(small_run.dir / "checkpoints") == before
 
 
-def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(command):
+@pytest.mark.parametrize(("fault", "preprocess"), [("not_a_number", "clip_reward"), ("huge", "none")])
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(command, fault, preprocess):
     options = ["num_envs=2", "unroll_length=10", "checkpoint={every_steps:1,keep:1}", "run_dir=run"]
-    code, _, errors = command(*toy("Counter", fault="not_a_number", fault_at=35), *options)
+    code, _, errors = command(*toy("Counter", fault=fault, fault_at=35), f"preprocess={preprocess}", *options)
     assert (code, summary("run")["status"]) == (1, "failed")
     assert "Non-finite loss" in errors
     assert saved("run")["progress"]["steps"] == 60

@@ -104,3 +104,17 @@ def test_a_terminal_gets_a_live_panel_and_a_pipe_plain_lines(command):
                 shown += chunk
     os.close(ours)
     assert all(text in shown.decode() for text in ("━", "left", "steps/s", "recent scores"))
+
+
+def test_a_closed_pipe_does_not_end_the_run():
+    words = [sys.executable, "-m", "rlzoo", "env=cartpole", "total_steps=2000", "run_dir=run"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        process.stdout.close()
+    assert saved("run")["progress"]["steps"] >= 2000
+
+
+def test_an_error_in_a_periodic_test_loses_no_training():
+    options = ["num_envs=2", "unroll_length=5", "test={every_steps:30,env:{kwargs:{fault:raise,fault_at:1}}}"]
+    with pytest.raises(ZeroDivisionError):
+        rlzoo.train(*toy("Counter"), *options, "run_dir=run")
+    assert saved("run")["progress"]["steps"] == 30

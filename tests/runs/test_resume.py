@@ -103,3 +103,7 @@ def test_init_from_starts_a_new_run_from_saved_weights(small_run, with_optimizer
     assert run.summary["updates"] == 1
     with pytest.raises(rlzoo.ConfigError, match="do not fit"):
         rlzoo.train("env=pendulum", f"init_from={small_run.dir}")
+
+
+def test_resuming_a_finished_run_changes_nothing(small_run):
+    assert rlzoo.train("resume=small").summary == small_run.summary == summary("small")

@@ -2,10 +2,10 @@
 defaults:
   - override /replay: uniform
 
-num_envs: 16
+num_envs: 8
 unroll_length: 16
 algo: {reduction: mean, lam: 0.9, entropy_weight: 0.0}
-replay: {capacity: 20_000, share: 0.75, batch_size: 32}
+replay: {capacity: 20_000, share: 0.75}
 optimizer:
   lr: 1e-3
   schedule: {shape: linear, final: 0.03, span: 1_000_000}

@@ -49,6 +49,7 @@ class Processes(Collector):
         # On a GPU a few large batches beat many small ones, and native environments use the other cores as threads.
         shares = self.shares(default_workers=2 if job.device == "cuda" else machine.cores())
         threads = max(1, machine.cores() // len(shares))
+        # Weights always fit, so calls stay short, and sending one never waits for an actor that is itself sending.
         self.calls = SharedRing(config.max_lag + 1, self.block.size)
         self.workers = [
             Worker(number, pickled, slots, threads, self.calls, _unroll_bytes(job, len(slots)))

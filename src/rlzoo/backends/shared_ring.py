@@ -12,7 +12,6 @@ import torch
 
 _ALIGNMENT = 64
 _HEADER = 64  # bytes at the start, for `counter`
-_WORTH_SHARING = 4096  # smaller arrays are cheaper to leave in the message
 
 
 class SharedRing:
@@ -40,7 +39,7 @@ class SharedRing:
         def stays_in_message(buffer: pickle.PickleBuffer) -> bool:
             nonlocal start
             data = buffer.raw()
-            if len(data) < _WORTH_SHARING or start + len(data) > end:
+            if start + len(data) > end:
                 return True
             self.memory[start : start + len(data)] = data
             spans.append((start, start + len(data)))

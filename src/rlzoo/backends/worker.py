@@ -44,7 +44,7 @@ class Reply(NamedTuple):
 def main() -> None:
     # Schedulers signal every process of a job. The learner decides when to stop, and needs its actors until then.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to the environment's own children
     faulthandler.enable()
     faulthandler.register(DUMP_STACK)
     machine.keep_freed_memory()

@@ -56,7 +56,8 @@ class Catalog:
                 store.store(game, node, group="env", package="_global_")
             for group in registry.PACKAGES:
                 for name in registry.added_parts(group):
-                    store.store(name, {name: {}} if group == "preprocess" else {"name": name}, group=group)
+                    if not self.has(f"{group}/{name}"):
+                        store.store(name, {name: {}} if group == "preprocess" else {"name": name}, group=group)
             yield self
         finally:
             base.version_base = version_before

@@ -46,7 +46,6 @@ def parse_line(line: str) -> Override:
 class Overrides:
     choices: dict[str, Any] = field(default_factory=dict)  # group -> option, or a list of them
     values: list[Override] = field(default_factory=list)
-    hydra: list[str] = field(default_factory=list)
 
     @staticmethod
     def parse(lines: Iterable[str]) -> "Overrides":
@@ -57,8 +56,8 @@ class Overrides:
             if override.is_sweep_override():
                 raise ConfigError(f"{line} is a sweep. Add -m to run one, or write a list as {key}=[a,b].")
             if override.is_hydra_override():
-                overrides.hydra.append(line)
-            elif key in GROUPS and override.is_delete():
+                raise ConfigError(f"{key} has an effect only in a sweep, with -m. A run's folder is set by run_dir.")
+            if key in GROUPS and override.is_delete():
                 overrides.choices[key] = "none"
             elif key in GROUPS and not isinstance(override.value(), dict):
                 overrides.choices[key] = override.value() if override.value() is not None else "none"

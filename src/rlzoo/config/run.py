@@ -62,6 +62,7 @@ class RunConfig:
     algo: dict[str, Any]
     env: dict[str, Any]
     preprocess: dict[str, dict[str, Any] | None]  # by name, in order
+    intrinsic: dict[str, Any]
     network: dict[str, Any]
     optimizer: dict[str, Any]
     replay: dict[str, Any]
@@ -77,20 +78,12 @@ class RunConfig:
     def choice(self, group: str) -> Choice:
         return choose(group, getattr(self, group))
 
-    def entries(self) -> dict[str, Choice]:
-        """Return the `preprocess` entries. An entry's `name` lets a part be used twice, under two keys."""
-        return {
-            key: choose("preprocess", {"name": key} | values, f"preprocess.{key}.")
-            for key, values in self.preprocess.items()
-            if values is not None
-        }
-
     def resolved(self) -> dict[str, Any]:
         """Check every part's settings, and return the whole config with their defaults written out."""
         values = plain(self)
         for group in NAMED_GROUPS:
             values[group] = {"name": values[group].get("name")} | plain(self.choice(group).config)
-        entries = self.entries().items()
+        entries = choose_entries(self.preprocess).items()
         values["preprocess"] = {key: values["preprocess"][key] | plain(entry.config) for key, entry in entries}
         return values
 
@@ -105,3 +98,15 @@ def choose(group: str, values: dict[str, Any], prefix: str | None = None) -> Cho
         raise ConfigError(f"{group}.name needs a value.")
     part, own = registry.lookup(group, values["name"]), {key: value for key, value in values.items() if key != "name"}
     return Choice(part, parse(schema_of(part), own, prefix or f"{group}."))
+
+
+def choose_entries(preprocess: dict[str, Any]) -> dict[str, Choice]:
+    """Return the `preprocess` entries. An entry's `name` lets a part be used twice, under two keys."""
+    for key, values in preprocess.items():
+        if not isinstance(values, dict | None):
+            raise ConfigError(f"preprocess.{key} takes settings, such as {{}}, not {values!r}.")
+    return {
+        key: choose("preprocess", {"name": key} | values, f"preprocess.{key}.")
+        for key, values in preprocess.items()
+        if values is not None
+    }

@@ -7,20 +7,14 @@ from typing import Any
 
 from rlzoo.errors import ConfigError
 
+OPTIMIZER_SHAPE = ("name", "centered", "momentum")  # the settings that decide which tensors an optimiser keeps
 # What the saved state was shaped by, or would no longer mean the same without.
 FIXED = (
-    *(
-        "seed",
-        "num_envs",
-        "unroll_length",
-        "algo.name",
-        "network.*",
-        "preprocess",
-        "preprocess.atari.size",
-        "preprocess.atari.stack",
-    ),
-    *("env.name", "env.game", "env.id", "env.info_keys", "optimizer.name", "optimizer.centered", "optimizer.momentum"),
+    *("seed", "num_envs", "unroll_length", "algo.name", "intrinsic.name", "network.*"),
+    *("env.name", "env.game", "env.id", "env.info_keys"),
+    *("preprocess", "preprocess.atari.size", "preprocess.atari.stack"),
     *("replay.name", "replay.capacity", "replay.compression"),
+    *(f"optimizer.{key}" for key in OPTIMIZER_SHAPE),
 )
 
 

@@ -13,7 +13,7 @@ from rlzoo.environment import Envs, EnvSource, Step
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.registry import register
 from rlzoo.schema import Count, settings
-from rlzoo.spaces import BARE, Arrays, allocate, flat_obs, flat_spaces, shape_of
+from rlzoo.spaces import BARE, SUPPORTED, Arrays, Spaces, allocate, flat_obs, flat_spaces, shape_of
 
 
 @settings
@@ -45,8 +45,10 @@ class Gym(EnvSource):
         spec = replace(self.spec, max_episode_steps=limit, disable_env_checker=True, order_enforce=False)
         try:
             return GymEnvs(lambda: gymnasium.make(spec, **kwargs), num_envs, self.config)
-        except (gymnasium.error.Error, TypeError) as error:
-            raise ConfigError(f"Cannot make {spec.id}: {error}") from error
+        except Exception as error:
+            if not kwargs and not isinstance(error, gymnasium.error.Error | TypeError):
+                raise  # no setting is to blame, so the environment's author needs the traceback
+            raise ConfigError(f"Cannot make {spec.id}: {type(error).__name__}: {error}") from error
 
 
 def _find_spec(name: str) -> EnvSpec:
@@ -76,13 +78,15 @@ class GymEnvs(Envs):
         self.envs, self.num_envs, self.options = [make() for _ in range(num_envs)], num_envs, options or GymOptions()
         self.obs_spaces, self.action_space = flat_spaces(self.envs[0].observation_space), self.envs[0].action_space
         self.steps_per_second = self.envs[0].metadata.get("render_fps") or self.steps_per_second
-        self._obs, self._final_obs = allocate(self.obs_spaces, num_envs), allocate(self.obs_spaces, num_envs)
+        # Other entries are refused by the policy, unless a wrapper has dropped them by then.
+        self._entries: Spaces = {name: space for name, space in self.obs_spaces.items() if isinstance(space, SUPPORTED)}
+        self._obs, self._final_obs = allocate(self._entries, num_envs), allocate(self._entries, num_envs)
         self._bare = not isinstance(self.envs[0].observation_space, gymnasium.spaces.Dict | gymnasium.spaces.Tuple)
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         for slot, (env, seed) in enumerate(zip(self.envs, seeds, strict=True)):
             obs, _ = env.reset(seed=int(seed), options=self.options.reset_options)
-            for name, entry in flat_obs(obs, self.obs_spaces).items():
+            for name, entry in flat_obs(obs, self._entries).items():
                 if np.shape(entry) != shape_of(self.obs_spaces[name]):  # copying could broadcast it unnoticed
                     raise ConfigError(
                         f"'{name}' has shape {np.shape(entry)}, but its space is {self.obs_spaces[name]}."
@@ -107,7 +111,7 @@ class GymEnvs(Envs):
         if self._bare:
             batch[BARE][slot] = obs
         else:
-            for name, entry in flat_obs(obs, self.obs_spaces).items():
+            for name, entry in flat_obs(obs, self._entries).items():
                 batch[name][slot] = entry
 
     def render(self) -> np.ndarray:

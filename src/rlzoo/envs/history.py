@@ -12,7 +12,7 @@ from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
 from rlzoo.schema import Count, Whole, settings
-from rlzoo.spaces import Arrays, bounds, matching, shape_of
+from rlzoo.spaces import Arrays, bounds, image_layout, matching, shape_of
 
 
 class History(Wrapper):
@@ -41,7 +41,7 @@ class History(Wrapper):
 @settings
 class FrameStackConfig(EntriesConfig):
     frames: Count = 4
-    axis: Whole | None = None  # the axis to join frames along; null makes a new first axis
+    axis: Whole | None = None  # the axis to join frames along; null is a new first axis for images, else 0
 
 
 @register("preprocess", "frame_stack")
@@ -52,23 +52,27 @@ class FrameStack(History):
 
     def __init__(self, config: FrameStackConfig, inner: Envs) -> None:
         super().__init__(config, inner)
+        self.axes: dict[str, int | None] = {}
         for name in matching(self.obs_spaces, config.keys):
             if isinstance(space := self.obs_spaces[name], Box):
                 if config.axis is not None and config.axis >= len(space.shape):
                     raise ConfigError(f"preprocess.frame_stack.axis={config.axis}, but '{name}' is {space.shape}.")
+                # A new axis could make a stack of vectors look like an image.
+                self.axes[name] = 0 if config.axis is None and space.shape and not image_layout(space) else config.axis
                 self.memory[name] = np.zeros((self.num_envs, config.frames, *space.shape), space.dtype)
                 ends = np.stack([space.low.clip(max=0), space.high.clip(min=0)])
-                low, high = self._join(ends[:, None].repeat(config.frames, 1))
+                low, high = _join(ends[:, None].repeat(config.frames, 1), self.axes[name])
                 self.obs_spaces[name] = Box(low, high, dtype=low.dtype.type)
         if not self.memory:
             raise ConfigError("preprocess.frame_stack found no Box entry to stack.")
 
     def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:
         stacks = {name: np.concatenate([old[:, 1:], obs[name][:, None]], 1) for name, old in self.memory.items()}
-        return obs | {name: self._join(stack) for name, stack in stacks.items()}, stacks
+        return obs | {name: _join(stack, self.axes[name]) for name, stack in stacks.items()}, stacks
 
-    def _join(self, stack: np.ndarray) -> np.ndarray:
-        return stack if self.config.axis is None else np.concatenate(stack.swapaxes(0, 1), self.config.axis + 1)
+
+def _join(stack: np.ndarray, axis: int | None) -> np.ndarray:
+    return stack if axis is None else np.concatenate(stack.swapaxes(0, 1), axis + 1)
 
 
 @register("preprocess", "add_timestep")

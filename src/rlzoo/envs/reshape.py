@@ -8,7 +8,7 @@ from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
 from rlzoo.schema import settings
-from rlzoo.spaces import BARE, Arrays, bounds, image_layout, matching
+from rlzoo.spaces import BARE, Arrays, bounds, image_layout, matching, require_supported
 
 
 @settings
@@ -50,6 +50,8 @@ class Flatten(Wrapper):
         super().__init__(config, inner)
         self.name = (config.path or BARE).strip("/")
         self.parts = sorted(matching(inner.obs_spaces, [config.path] if config.path else None))
+        for name in self.parts:
+            require_supported(name, self.obs_spaces[name])
         ends = [bounds(self.obs_spaces.pop(name)) for name in self.parts]
         low, high = (np.concatenate(side, axis=None, dtype=np.float32) for side in zip(*ends, strict=True))
         self.obs_spaces[self.name] = Box(low, high)

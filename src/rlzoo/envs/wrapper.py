@@ -55,7 +55,7 @@ class Wrapped:
     """A recipe for environments inside wrappers, innermost first."""
 
     source: MakeEnvs
-    wrappers: list[tuple[type[Wrapper], Any]]
+    wrappers: Sequence[tuple[type[Wrapper], Any]]
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         envs = self.source(num_envs, threads=threads, render=render)

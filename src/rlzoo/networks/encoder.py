@@ -12,7 +12,7 @@ from rlzoo.networks.images import ImageEncoder
 from rlzoo.networks.layers import MLP
 from rlzoo.networks.moments import Standardizer
 from rlzoo.networks.preprocess import NormalizeObs
-from rlzoo.spaces import Spaces, image_layout, matching, shape_of
+from rlzoo.spaces import Spaces, image_layout, matching, require_supported, shape_of
 from rlzoo.unroll import Obs
 
 
@@ -65,6 +65,7 @@ class Encoder(nn.Module):
         self.images: dict[str, ImageEncoder] = {}
         self.vectors: dict[str, Numbers | OneHot] = {}
         for name, space in entries.items():
+            require_supported(name, space)
             wanted = normalize if name in normalized else None
             if image_layout(space):
                 self.images[name] = ImageEncoder(config, space, wanted)

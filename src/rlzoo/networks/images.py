@@ -17,6 +17,8 @@ from rlzoo.networks.patches import Patches, distinct_cells
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.spaces import image_layout, shape_of
 
+_SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}  # torch cannot gather every type
+
 
 class ImageEncoder(nn.Module):
     """Images, [B, ...] in any layout, to [B, size] features.
@@ -85,7 +87,7 @@ class ImageEncoder(nn.Module):
 
     def cells(self, images: Tensor) -> Tensor:
         """Return [B, H / cell, W / cell, C * cell * cell], still in the images' own type."""
-        flat = images.reshape(len(images), -1).contiguous().view(self.word or images.dtype)
+        flat = images.reshape(len(images), -1).contiguous().view(self.word or _SIGNED[images.element_size()])
         return flat.gather(1, self.order.expand(len(images), -1)).view(images.dtype).view(-1, *self.grid)
 
 

@@ -35,7 +35,7 @@ class Policy(nn.Module):
         rescale_action: bool = False,
     ) -> None:
         super().__init__()
-        self.obs_spaces = obs_spaces
+        self.obs_spaces, self.action_space = obs_spaces, action_space
         self.actions = actions_for(action_space, log_std=config.log_std, rescale=rescale_action)
         self.encoder = self.make_encoder(config, normalize)
         self.core = None if config.core == "none" else Core(config.core, self.encoder.size, config.core_size)

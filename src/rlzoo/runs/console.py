@@ -1,9 +1,8 @@
 """What a run prints: a live panel on a terminal, plain lines elsewhere. Log messages also go to run.log."""
 
 import logging
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -23,7 +22,8 @@ RECENT_SCORES = 8
 
 class _PrintHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stdout, flush=True)  # looked up each time, since a live panel replaces it
+        with suppress(OSError):  # Ctrl-C also ends a `tee`, and a closed pipe must not cost the run its checkpoint
+            print(self.format(record), flush=True)  # to the current stdout, which a live panel replaces
 
 
 @contextmanager

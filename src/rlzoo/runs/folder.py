@@ -26,10 +26,14 @@ LIBRARIES = ("rlzoo-hydra", "torch", "numpy", "gymnasium", "ale-py", "hydra-core
 def fresh_directory(label: str) -> Path:
     """Make and return a directory under ./runs that nothing else has."""
     name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}"
+    try:
+        Path("runs").mkdir(exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"Cannot make the folder ./runs: {error.strerror}. Choose a run_dir.") from error
     for attempt in count(1):
         path = Path("runs", name if attempt == 1 else f"{name}_{attempt}")
         with suppress(FileExistsError):
-            path.mkdir(parents=True)
+            path.mkdir()
             break
     return path
 
@@ -85,6 +89,10 @@ class RunFolder:
         }
         with (self.path / "launches.jsonl").open("a") as launches:
             print(json.dumps(launch), file=launches)
+
+    def read_summary(self) -> dict[str, Any] | None:
+        path = self.path / "summary.json"
+        return json.loads(path.read_text()) if path.exists() else None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
         with replacing(self.path / "summary.json") as file:

@@ -6,12 +6,14 @@ from typing import Any, cast
 
 from torch import nn
 
+from rlzoo.registry import register
 from rlzoo.schema import NoSettings
 from rlzoo.unroll import Unroll
 
 
+@register("intrinsic", "none")
 class Transform(nn.Module):
-    """A `preprocess` entry that runs in the learner. Its buffers are saved in checkpoints."""
+    """A `preprocess` entry or an `intrinsic` bonus, run in the learner. Its buffers are saved in checkpoints."""
 
     Config: type = NoSettings
 
@@ -24,7 +26,7 @@ class Transform(nn.Module):
 
     def forward(self, unroll: Unroll) -> Unroll:
         """Return a changed copy of any batch, fresh or replayed."""
-        raise NotImplementedError
+        return unroll
 
     @property
     def reward_scale(self) -> float:

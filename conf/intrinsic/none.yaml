@@ -1,0 +1,2 @@
+# No exploration bonus.
+name: none
