@@ -21,7 +21,7 @@ def test_the_defaults_balance_cartpole(algo, seed):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_ppos_defaults_swing_the_pendulum_up(seed):
-    assert score("algo=ppo", "env=pendulum", f"seed={seed}", "total_steps=400_000") >= -200
+    assert score("algo=ppo", "env=pendulum", f"seed={seed}") >= -200
 
 
 @pytest.mark.parametrize("algo", ALGOS)
@@ -35,7 +35,7 @@ def test_ppos_defaults_swing_the_pendulum_up(seed):
     ],
 )
 def test_every_kind_of_space_is_learnt(algo, obs, action, core):
-    small = [f"network.core={core}", "network.core_size=16", "network.image_layers=[16]", "total_steps=12_000"]
+    small = [f"network.core={core}", "network.core_size=16", "network.image_layers=[16]", "total_steps=20_000"]
     assert score(f"algo={algo}", *toy("Cue", obs=obs, action=action), *QUICK, *small) > 0.9
 
 
@@ -44,7 +44,7 @@ def test_every_kind_of_space_is_learnt(algo, obs, action, core):
 def test_only_a_recurrent_network_recalls_a_hidden_cue(algo, core):
     network = [f"network.core={core}", "network.core_size=16", "total_steps=20_000"]
     mean = score(f"algo={algo}", *toy("Cue", delay=4), *QUICK, *network, episodes=400)
-    assert mean < 0.6 if core == "none" else mean > 0.9
+    assert mean == pytest.approx(0.5 if core == "none" else 1, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+CACHE_ELEMENTS = 2**17
+
 
 class RunningMoments(nn.Module):
     """The mean and variance of everything seen so far (Chan et al.'s pairwise update)."""
@@ -20,9 +22,16 @@ class RunningMoments(nn.Module):
         self.register_buffer("count", torch.tensor(1e-4, dtype=torch.float64))
 
     def update(self, batch: Tensor) -> None:
-        """Add floating-point samples, [N, *shape]."""
-        mean = batch.mean(0)
-        variance = (batch - mean).square_().mean(0)  # several times faster than torch.var on a CPU
+        """Add samples, [N, *shape]."""
+        # Sums about the first sample stay accurate, and pieces stay in cache: many times faster than torch.var.
+        origin = batch[0].to(torch.promote_types(batch.dtype, torch.float32))
+        total, squares = torch.zeros_like(origin), torch.zeros_like(origin)
+        for piece in batch.split(max(1, CACHE_ELEMENTS // origin.numel()) if batch.is_cpu else len(batch)):
+            offset = piece.to(origin.dtype, copy=True).sub_(origin)
+            total += offset.sum(0)
+            squares += offset.square_().sum(0)
+        total /= len(batch)
+        mean, variance = origin + total, (squares / len(batch) - total.square()).clamp_(min=0)
         self.count += len(batch)
         share, gap = len(batch) / self.count, mean - self.mean
         self.variance.lerp_(variance + gap.square() * (1 - share), share)
@@ -42,7 +51,7 @@ class Standardizer(nn.Module):
         self.register_buffer("scale", torch.full(tuple(shape), (1 + epsilon) ** -0.5))
 
     def fit(self, batch: Tensor) -> None:
-        self.moments.update(batch.to(self.center.dtype))
+        self.moments.update(batch)
         self.center.copy_(self.moments.mean)
         self.scale.copy_((self.moments.variance + self.epsilon).rsqrt())
 
@@ -51,4 +60,5 @@ class Standardizer(nn.Module):
         center, scale = self.center, self.scale
         if rows is not None:
             center, scale = (statistic.flatten(0, -2).index_select(0, rows) for statistic in (center, scale))
-        return x.to(center.dtype, copy=True).sub_(center).mul_(scale).clamp_(-self.clip, self.clip)
+        centred = x - center if x.dtype == center.dtype else x.to(center.dtype).sub_(center)
+        return centred.mul_(scale).clamp_(-self.clip, self.clip)

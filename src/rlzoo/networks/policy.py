@@ -41,8 +41,8 @@ class Policy(nn.Module):
         self.core = None if config.core == "none" else Core(config.core, self.encoder.size, config.core_size)
         self.state_size = self.core.state_size if self.core else 0
         size = self.core.size if self.core else self.encoder.size
-        self.policy_tower = MLP(size, config.towers, config.activation, config.init)
-        self.value_tower = MLP(size, config.towers, config.activation, config.init)
+        self.policy_tower = MLP(size, config.towers, config.activation, config.init, config.tower_bias)
+        self.value_tower = MLP(size, config.towers, config.activation, config.init, config.tower_bias)
         size = self.policy_tower.size
         self.policy_head = Dense(head_weight(self.actions.inputs, size, config.init, config.policy_gain))
         self.value_head = ValueHead(head_weight(1, size, config.init, config.value_gain))
@@ -56,10 +56,10 @@ class Policy(nn.Module):
         """Return the distributions and values for [T, B] observations, given an `Unroll`'s `state` and `resets`."""
         length, width = next(iter(obs.values())).shape[:2]
         features = self.encoder({name: entry.flatten(0, 1) for name, entry in obs.items()}, self.trunk_dtype)
-        features = features.view(length, width, -1)
         if self.core:
-            features = self.core(features, state, resets)
-        return self.distribution(features), self.value(features)
+            features = self.core(features.view(length, width, -1), state, resets).flatten(0, 1)
+        # On three axes a dense layer returns a view, and an activation in place on a view is slow to differentiate.
+        return self.distribution(features).unflatten(0, (length, width)), self.value(features).view(length, width)
 
     def step(self, obs: Obs, state: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features of [B] observations, for `distribution` and `value`, and the next recurrent state."""
