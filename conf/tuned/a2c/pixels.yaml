@@ -1,7 +1,10 @@
 # @package _global_
 num_envs: 16
-unroll_length: 5
+unroll_length: 16
 warmup_steps: 1024
+algo: {lam: 0.9, entropy_weight: 0.007}
 optimizer:
-  lr: 5e-4
-  schedule: {shape: linear, final: 0.1, span: 10_000_000}
+  lr: 7e-4
+  eps: 1e-6
+  max_grad_norm: 1.0
+  schedule: {shape: linear, final: 0.35, span: 1_000_000}
