@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlzoo.errors import ConfigError, RlzooError, RunError
 from rlzoo.registry import register
+from rlzoo.version import __version__
 
 if TYPE_CHECKING:
     from rlzoo.agent import Agent, load
@@ -20,6 +21,7 @@ __all__ = [
     "RlzooError",
     "Run",
     "RunError",
+    "__version__",
     "compose",
     "evaluate",
     "load",

@@ -18,9 +18,10 @@ from typing import IO, Any
 import yaml
 
 from rlzoo.errors import ConfigError
+from rlzoo.version import __version__
 
 LOCK = ".lock"
-LIBRARIES = ("rlzoo-hydra", "torch", "numpy", "gymnasium", "ale-py", "hydra-core")
+LIBRARIES = ("torch", "numpy", "gymnasium", "ale-py", "hydra-core")
 
 
 def fresh_directory(label: str) -> Path:
@@ -84,7 +85,8 @@ class RunFolder:
             "time": datetime.now().astimezone().isoformat(timespec="seconds"),
             "step": step,
             "command": sys.orig_argv,
-            "versions": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+            "versions": {"rlzoo": __version__, "python": platform.python_version()}
+            | {name: version(name) for name in LIBRARIES},
             "git_revision": _git_revision(),
         }
         with (self.path / "launches.jsonl").open("a") as launches:
