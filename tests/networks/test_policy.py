@@ -66,3 +66,8 @@ def test_pixels_are_scaled_as_configured(scale):
     torch.nn.init.ones_(encoder.images["obs"].convs[0].weight)
     features = encoder({"obs": torch.full((1, 1, 5, 5), 51, dtype=torch.uint8)}, torch.float32)
     assert features[0].tolist() == pytest.approx([51 * scale] * 25)
+
+
+def test_raw_numbers_are_never_rounded_to_bf16_unasked():
+    with trainer_for("env=cartpole", "network.core=lstm", "preprocess=none") as trainer:
+        assert trainer.player.policy.trunk_dtype == torch.float32

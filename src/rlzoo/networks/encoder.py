@@ -78,6 +78,10 @@ class Encoder(nn.Module):
         inputs = sum(entry.size for entry in self.vectors.values())
         self.dense = MLP(inputs, config.vector_layers if inputs else [], config.activation, config.init)
         self.size = self.dense.size + sum(entry.size for entry in self.images.values())
+        self.reads_raw_numbers = any(
+            isinstance(space, spaces.Box) and space.dtype != np.uint8 and name not in normalized
+            for name, space in entries.items()
+        )
 
     def forward(self, obs: Obs, dtype: torch.dtype) -> Tensor:
         features = [entry(obs[name], dtype) for name, entry in self.images.items()]

@@ -1,0 +1,64 @@
+"""How a run's work is spread over this machine. None of it changes what is learnt, beyond rounding."""
+
+import math
+
+import torch
+
+from rlzoo import machine
+from rlzoo.config.run import RunConfig
+from rlzoo.errors import ConfigError
+from rlzoo.networks.policy import Policy
+from rlzoo.spaces import allocate
+
+PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
+# Below this many weights an update is mostly Python, which neither bf16 nor more threads can speed up.
+LARGE_NETWORK = 200_000
+MOST_THREADS = 8  # each makes a whole gradient, a cost that does not shrink with its share of the batch
+
+
+def learner_device(config: RunConfig) -> torch.device:
+    device = machine.pick_device(config.device)
+    if config.cuda_graphs and device.type != "cuda":
+        raise ConfigError("cuda_graphs=true needs a GPU and device=cuda.")
+    return device
+
+
+def actor_device(config: RunConfig, policy: Policy) -> torch.device:
+    asked = config.choice("backend").config.device
+    if asked == "auto":  # a small network acts sooner than a GPU can be reached
+        asked = policy.device.type if policy.encoder.images else "cpu"
+    return machine.pick_device(asked, "backend.device")
+
+
+def trunk_dtype(config: RunConfig, policy: Policy, device: torch.device) -> torch.dtype:
+    if config.precision != "auto":
+        return PRECISIONS[config.precision]
+    gains = _is_large(policy) and bool(policy.encoder.images or policy.core)
+    # Pixels and categories are exact in bf16, and standardised numbers nearly so. Raw ones can need more bits.
+    safe = not policy.encoder.reads_raw_numbers
+    return torch.bfloat16 if gains and safe and machine.has_fast_bf16(device) else torch.float32
+
+
+def learner_threads(config: RunConfig, policy: Policy) -> int:
+    if policy.device.type != "cpu":
+        return 1
+    if config.threads or not _is_large(policy):
+        return config.threads or 1
+    # Actors that run ahead are busy during the update, and keep half of the cores.
+    return max(1, min(MOST_THREADS, machine.cores() // (2 if config.choice("backend").config.max_lag else 1)))
+
+
+def check_memory(config: RunConfig, policy: Policy) -> None:
+    obs = sum(array.nbytes for array in allocate(policy.obs_spaces).values())
+    step = obs + 16 * math.prod(policy.actions.noise_shape) + 64
+    copies = config.choice("backend").config.max_lag + 4  # in the actors, on the way, and in the learner
+    need, free = (config.unroll_length + 1) * config.num_envs * step * copies, machine.free_memory()
+    if need > free:
+        raise ConfigError(
+            f"num_envs={config.num_envs} and unroll_length={config.unroll_length} need {need / 1e6:,.0f} MB "
+            f"for unrolls, but {free / 1e6:,.0f} MB of memory is free."
+        )
+
+
+def _is_large(policy: Policy) -> bool:
+    return sum(weight.numel() for weight in policy.parameters()) >= LARGE_NETWORK
