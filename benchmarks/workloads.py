@@ -27,7 +27,6 @@ class Workload:
             words += [f"algo.epochs={self.epochs}", f"algo.minibatches={self.minibatches}"]
         else:
             words += ["optimizer=rmsprop", "replay=none"]
-        words += [] if self.atari else ["network=mlp_tanh"]
         return words + (["network.core=lstm", f"network.core_size={self.lstm}"] if self.lstm else [])
 
 

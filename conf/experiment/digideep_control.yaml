@@ -4,7 +4,7 @@ defaults:
   - override /algo: ppo
   - override /env: pendulum
   - override /preprocess: control
-  - override /network: mlp_tanh
+  - override /network: mlp
 
 num_envs: 4
 unroll_length: 512

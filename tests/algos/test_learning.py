@@ -56,3 +56,8 @@ def test_a_time_limit_bootstraps_so_the_value_tends_to_ten(options):
     """The defaults scale rewards, and PopArt scales values. `agent.value` must undo both."""
     run = rlzoo.train(*options, *toy("Counter", blind=True), *QUICK, "algo.gamma=0.9", "total_steps=30_000")
     assert rlzoo.load(run.dir).value(np.zeros((1, 1)))[0] == pytest.approx(10, abs=0.3)
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_the_defaults_find_acrobots_rare_ending_under_a_constant_penalty(algo):
+    assert score(f"algo={algo}", "env=gym", "env.id=Acrobot-v1", "total_steps=150_000", episodes=30) > -150

@@ -23,7 +23,6 @@ class NetworkConfig:
     towers: list[Count] = field(default_factory=list)  # dense layers that policy and value each have to themselves
     activation: ActivationName = "relu"
     init: Init = "orthogonal"
-    tower_bias: float = 0.0  # where the towers' biases start
     policy_gain: Positive = 0.01  # the size of the last layers' first weights
     value_gain: Positive = 1.0
     log_std: float = 0.0  # where continuous actions' spread starts

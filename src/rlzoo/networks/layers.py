@@ -35,9 +35,9 @@ def head_weight(outputs: int, inputs: int, init: Init, gain: float) -> nn.Parame
 class Dense(nn.Module):
     """A linear map. Its weights may be held more precisely than it computes."""
 
-    def __init__(self, weight: nn.Parameter, bias: float = 0.0) -> None:
+    def __init__(self, weight: nn.Parameter) -> None:
         super().__init__()
-        self.weight, self.bias = weight, nn.Parameter(torch.full((len(weight),), float(bias)))
+        self.weight, self.bias = weight, nn.Parameter(torch.zeros(len(weight)))
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
@@ -62,11 +62,9 @@ class Convolution(Dense):
 class MLP(nn.ModuleList):
     """Dense layers, each followed by the activation. With no widths it is the identity."""
 
-    def __init__(
-        self, inputs: int, widths: Sequence[int], activation: ActivationName, init: Init, bias: float = 0.0
-    ) -> None:
+    def __init__(self, inputs: int, widths: Sequence[int], activation: ActivationName, init: Init) -> None:
         sizes = [inputs, *widths]
-        super().__init__(Dense(hidden_weight(after, before, init), bias) for before, after in pairwise(sizes))
+        super().__init__(Dense(hidden_weight(after, before, init)) for before, after in pairwise(sizes))
         self.activation, self.size = ACTIVATIONS[activation], sizes[-1]
 
     def forward(self, x: Tensor) -> Tensor:

@@ -41,8 +41,8 @@ class Policy(nn.Module):
         self.core = None if config.core == "none" else Core(config.core, self.encoder.size, config.core_size)
         self.state_size = self.core.state_size if self.core else 0
         size = self.core.size if self.core else self.encoder.size
-        self.policy_tower = MLP(size, config.towers, config.activation, config.init, config.tower_bias)
-        self.value_tower = MLP(size, config.towers, config.activation, config.init, config.tower_bias)
+        self.policy_tower = MLP(size, config.towers, config.activation, config.init)
+        self.value_tower = MLP(size, config.towers, config.activation, config.init)
         size = self.policy_tower.size
         self.policy_head = Dense(head_weight(self.actions.inputs, size, config.init, config.policy_gain))
         self.value_head = ValueHead(head_weight(1, size, config.init, config.value_gain))
