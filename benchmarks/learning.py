@@ -24,7 +24,7 @@ def main() -> None:
         means = np.convolve(returns, np.ones(WINDOW), "valid") / WINDOW
         steps = steps[WINDOW - 1 :]
         reached = steps[means >= args.target]
-        marks = np.arange(args.every, steps[-1] + args.every / 2, args.every)
+        marks = np.arange(args.every, steps[-1] * 1.01, args.every)  # the last game ends just before the run
         curve = [f"{mark:,.0f}: {means[steps <= mark][-1]:,.1f}" for mark in marks if mark >= steps[0]]
         print(path, f"reached the target at {reached[0]:,.0f};" if len(reached) else "", "; ".join(curve))
 
