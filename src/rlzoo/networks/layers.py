@@ -18,7 +18,7 @@ TINY_INPUT = 8192  # elements; copying out the windows of so few takes less time
 
 def tanh_(x: Tensor) -> Tensor:
     """Return tanh, overwriting `x`. On a CPU NumPy's is up to ten times faster than torch's."""
-    if not x.is_cpu or x.dtype != torch.float32:
+    if not x.is_cpu or x.dtype != torch.float32 or torch.compiler.is_exporting():
         return x.tanh_()
     return _NumPyTanh.apply(x) if x.requires_grad else _numpy_tanh_(x)
 
@@ -96,7 +96,8 @@ class Convolution(Dense):
         self.kernel, self.stride = kernel, stride
 
     def slide(self, x: Tensor) -> Tensor:
-        if x.numel() <= TINY_INPUT and x.is_cpu:
+        # An exported program serves every batch size, so it cannot choose by this one.
+        if not torch.compiler.is_exporting() and x.numel() <= TINY_INPUT and x.is_cpu:
             windows = x.unfold(1, self.kernel, self.stride).unfold(2, self.kernel, self.stride)
             return self.forward(windows.permute(0, 1, 2, 4, 5, 3).flatten(3))
         weight = self.weight.to(x.dtype).view(len(self.weight), self.kernel, self.kernel, -1)

@@ -51,6 +51,8 @@ def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | No
 
     `by_place` keeps equal cells at different places apart, for a normaliser that treats them differently.
     """
+    if torch.compiler.is_exporting():  # a traced program cannot call the naming loop
+        return None
     batch, height, width, channels = cells.shape
     if not cells.is_cpu or cells.dtype != torch.uint8 or batch < MIN_BATCH or batch * height * width < MIN_CELLS:
         return None

@@ -1,0 +1,147 @@
+"""A trained policy as a `torch.export` program, which needs only torch to act."""
+
+import json
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from torch import Tensor, nn
+from torch.export import Dim, ExportedProgram
+
+from rlzoo.agent import open_run
+from rlzoo.config.run import RunConfig, choose_entries
+from rlzoo.envs.atari.config import AtariFrames
+from rlzoo.envs.wrapper import Wrapper
+from rlzoo.errors import ConfigError
+from rlzoo.networks.policy import Policy
+from rlzoo.player import AGENT
+from rlzoo.runs.folder import replacing
+from rlzoo.spaces import allocate, shape_of
+from rlzoo.unroll import Obs
+from rlzoo.version import __version__
+
+DESCRIPTION = "rlzoo.json"  # among the program's extra files
+EXAMPLE_ROWS = 2  # tracing takes a size of 0 or 1 for a constant
+
+
+def export(
+    run: str | Path,
+    *overrides: str,
+    checkpoint: str | Path | None = None,
+    trust: bool = False,
+    player: str = AGENT,
+    output: str | Path | None = None,
+) -> Path:
+    """Write a saved agent as a program, `action, state = program(obs, state, uniform)`, and return its path.
+
+    Args:
+        run, overrides, checkpoint, trust, player: as for `load`.
+        output: a .pt2 file that does not exist yet. By default, a new one in the run's folder.
+    """
+    config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player)
+    path, program = _new_file(Path(run), output), _trace(agent.policy)
+    description = json.dumps(_describe(config, agent.policy), indent=2)
+    try:
+        with replacing(path) as file:
+            torch.export.save(program, file, extra_files={DESCRIPTION: description})
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
+    return path
+
+
+def _new_file(run: Path, output: str | Path | None) -> Path:
+    if output is None:
+        folder = run.expanduser() if run.expanduser().is_dir() else Path()
+        return next(path for number in count(1) if not (path := folder / f"policy_{number}.pt2").exists())
+    path = Path(str(output)).expanduser()
+    if path.suffix != ".pt2":
+        raise ConfigError(f"Cannot write {path}: torch expects a program's name to end in .pt2.")
+    if path.exists():
+        raise ConfigError(f"Cannot write {path}: it already exists.")
+    return path
+
+
+def _trace(policy: Policy) -> ExportedProgram:
+    arrays = allocate(policy.acting_spaces, EXAMPLE_ROWS)
+    obs = {name: torch.from_numpy(np.zeros_like(array)).to(policy.device) for name, array in arrays.items()}
+    uniform = torch.zeros(EXAMPLE_ROWS, *policy.actions.noise_shape, dtype=torch.float64, device=policy.device)
+    inputs, rows = (obs, policy.initial_state(EXAMPLE_ROWS), uniform), {0: Dim("batch")}
+    shapes = (dict.fromkeys(obs, rows), rows, rows)
+    # Only the strict tracer keeps the networks' `len(x)` variable, and only the other lets NumPy call `_TracedArray`.
+    choose = torch.export.export(_Choose(policy), inputs, dynamic_shapes=shapes, strict=True).module()
+    return torch.export.export(_Act(choose, policy), inputs, dynamic_shapes=shapes, strict=False)
+
+
+class _Choose(nn.Module):
+    """Samples an action, in the policy's own terms, from numbers in (0, 1). Zeros give the likeliest."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, obs: Obs, state: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
+        features, state = self.policy.step(obs, state)
+        actions, distribution = self.policy.actions, self.policy.distribution(features)
+        noise = torch.where(uniform > 0, actions.noise(uniform), 0)
+        return actions.sample(distribution, noise.to(distribution)), state
+
+
+class _Act(nn.Module):
+    """Checks the observation's types, and puts the chosen action in the environment's terms."""
+
+    def __init__(self, choose: nn.Module, policy: Policy) -> None:
+        super().__init__()
+        self.choose, self.to_env = choose, policy.actions.to_env
+
+    def forward(self, obs: Obs, state: Tensor, uniform: Tensor) -> tuple[Tensor, Tensor]:
+        for entry in obs.values():  # pixels are moved as raw words, so those of another type would be misread
+            torch.ops.aten._assert_tensor_metadata(entry, dtype=entry.dtype)
+        action, state = self.choose(obs, state, uniform)
+        return self.to_env(_TracedArray(action)).tensor, state  # type: ignore[arg-type, attr-defined]
+
+
+class _TracedArray(NDArrayOperatorsMixin):
+    """Stands in for an array, so that elementwise NumPy code is traced as the torch functions of the same names."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor, self.dtype = tensor, np.dtype(str(tensor.dtype).removeprefix("torch."))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, _method: str, *operands: Any) -> "_TracedArray":
+        dtype = np.result_type(*operands)  # NumPy's rules of promotion, which are not torch's
+        tensors = (
+            x.astype(dtype).tensor if isinstance(x, _TracedArray) else torch.tensor(np.array(x, dtype))
+            for x in operands
+        )
+        return _TracedArray(getattr(torch, ufunc.__name__)(*(x.to(self.tensor.device) for x in tensors)))
+
+    def reshape(self, *shape: int) -> "_TracedArray":
+        return _TracedArray(self.tensor.reshape(shape))
+
+    def astype(self, dtype: np.dtype, copy: bool = True) -> "_TracedArray":
+        return _TracedArray(self.tensor.to(getattr(torch, dtype.name), copy=copy))
+
+
+def _describe(config: RunConfig, policy: Policy) -> dict[str, Any]:
+    """Return the inputs and the action, each without its batch axis, and what must be done outside the program."""
+    entries = choose_entries(config.preprocess).items()
+    outside = [key for key, entry in entries if issubclass(entry.part, Wrapper | AtariFrames)]
+    settings = config.resolved()
+    return {
+        "call": "action, state = program(obs, state, uniform)",
+        "obs": {name: _member_of(space) for name, space in policy.acting_spaces.items()},
+        "state": {"shape": [policy.state_size], "dtype": str(policy.dtype).removeprefix("torch.")},
+        "uniform": {"shape": policy.actions.noise_shape, "dtype": "float64"},
+        "action": _member_of(policy.action_space),
+        "device": policy.device.type,
+        "env": settings["env"],
+        "wrappers": {key: settings["preprocess"][key] for key in outside},
+        "versions": {"rlzoo": __version__, "torch": torch.__version__},
+    }
+
+
+def _member_of(space: Space) -> dict[str, Any]:
+    return {"shape": shape_of(space), "dtype": np.dtype(space.dtype).name, "space": str(space)}
