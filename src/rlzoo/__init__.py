@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from rlzoo.agent import Agent, load
     from rlzoo.composition import compose
     from rlzoo.evaluation import Evaluation, evaluate
+    from rlzoo.exporting import export
     from rlzoo.playback import play
+    from rlzoo.reports import plot, report
     from rlzoo.training import Run, train
 
 __all__ = [
@@ -24,20 +26,26 @@ __all__ = [
     "__version__",
     "compose",
     "evaluate",
+    "export",
     "load",
     "play",
+    "plot",
     "register",
+    "report",
     "train",
 ]
 
-# These import torch, so they load on first use and `--help` stays quick.
+# These import torch or other slow libraries, so they load on first use and `--help` stays quick.
 _MODULE_OF = {
     "Agent": "agent",
     "load": "agent",
     "compose": "composition",
     "Evaluation": "evaluation",
     "evaluate": "evaluation",
+    "export": "exporting",
     "play": "playback",
+    "plot": "reports",
+    "report": "reports",
     "Run": "training",
     "train": "training",
 }

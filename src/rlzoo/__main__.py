@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import rlzoo
@@ -15,9 +17,12 @@ python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=
        python -m rlzoo resume=RUN_DIR [OVERRIDE ...]
        python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [env.KEY=VALUE]
        python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true]
+       python -m rlzoo export RUN_DIR [output=FILE.pt2] [checkpoint=STEP]
+       python -m rlzoo report DIR ... [output=DIR] [step=N] [window=100] [by=[KEY,...]] [ignore=[KEY,...]]
+       python -m rlzoo plot DIR ... [output=FILE.png] [points=25] [metrics=[NAME,...]]
        python -m rlzoo list [GROUP ...]             the options of each config group"""
 
-COMMANDS = ("evaluate", "play", "list")
+COMMANDS = ("evaluate", "play", "export", "report", "plot", "list")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,6 +48,9 @@ def _dispatch(args: argparse.Namespace) -> None:
     command, *rest = args.words or [""]
     if command == "list":
         _list(rest, args.config_dir)
+        return
+    if command in ("report", "plot"):
+        _summarise(command, rest)
         return
     if command and "=" not in command and not command.startswith("~") and command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
@@ -81,8 +89,31 @@ def _use_saved_run(command: str, words: list[str]) -> None:
     logging.getLogger("rlzoo").setLevel(logging.INFO)
     if command == "evaluate":
         print(rlzoo.evaluate(run, *overrides, **options))
+    elif command == "export":
+        print(f"Wrote {rlzoo.export(run, *overrides, **options)}")
     elif path := rlzoo.play(run, *overrides, **options):
         print(f"Wrote {path}")
+
+
+def _summarise(command: str, words: list[str]) -> None:
+    from rlzoo.config.overrides import parse_line, with_path_quoted
+
+    # A sweep may name its jobs' folders after their overrides.
+    dirs = [word for word in words if not re.match(r"\w+=", word) or Path(word).is_dir()]
+    if not dirs:
+        raise ConfigError(f"{command} needs a folder of runs: python -m rlzoo {command} DIR ...")
+    options: dict[str, Any] = {}
+    for override in (parse_line(with_path_quoted(word)) for word in words if word not in dirs):
+        if override.is_sweep_override():
+            raise ConfigError(
+                f"{override.input_line} has several values. Write a list as {override.key_or_group}=[a,b]."
+            )
+        options[override.key_or_group] = override.value()
+    if command == "plot":
+        print(f"Wrote {rlzoo.plot(*dirs, **options)}")
+    else:
+        page = rlzoo.report(*dirs, **options)
+        print(f"Wrote {page} and {page.with_suffix('.csv')}")
 
 
 def _list(groups: list[str], config_dirs: list[str]) -> None:

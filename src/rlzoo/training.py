@@ -32,6 +32,11 @@ class Run:
     dir: Path
     summary: dict[str, Any]  # as in summary.json
 
+    def _repr_html_(self) -> str:
+        from rlzoo.reports import run_html  # only a notebook pays for its imports
+
+        return run_html(self.dir, self.summary)
+
 
 def train(*overrides: str | DictConfig) -> Run:
     """Train with overrides as on the command line, or with a config from `compose`."""

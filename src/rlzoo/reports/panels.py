@@ -1,0 +1,135 @@
+"""The `plot` command: a panel for each logged statistic."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import cycle, product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rlzoo import schema
+from rlzoo.errors import ConfigError, unknown
+from rlzoo.reports.charts import COLOURS, style
+from rlzoo.reports.reading import cause, find_runs, read_metrics, short_names
+from rlzoo.reports.saving import check_replaceable, default_folder, save
+from rlzoo.reports.settings import Grouping
+from rlzoo.reports.study import group_runs
+from rlzoo.schema import Count, settings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MARK = "rlzoo plot"  # in the picture's metadata: how an earlier plot is known
+ACROSS = 3
+LINES = list(product(("-", "--", ":", "-."), COLOURS))
+Rows = Sequence[Mapping[str, float]]
+
+
+@settings
+class PlotConfig:
+    output: Path | None = None  # a PNG file
+    points: Count = 25  # the most slices that a run's log is cut into
+    metrics: list[str] | None = None  # names, or patterns such as *loss; null takes all
+
+    def __post_init__(self) -> None:
+        if self.output and self.output.suffix.lower() != ".png":
+            raise ValueError(f"output must be a .png file, got {self.output}")
+        if self.metrics == []:
+            raise ValueError("metrics must name at least one statistic")
+
+
+class Slices(NamedTuple):
+    step: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+
+
+def plot(*dirs: str | Path, **options: Any) -> Path:
+    """Draw the metrics of all runs in or under `dirs` over one another, and return the picture's path.
+
+    Args:
+        options: those of `PlotConfig`. Without an `output`, it is plot.png in the folder given, or in the working
+            directory if there are several.
+    """
+    config = schema.parse(PlotConfig, options)
+    runs = find_runs(dirs)
+    path = (config.output or default_folder(dirs) / "plot.png").expanduser()
+    check_replaceable(path, MARK, "plot")
+    logs = {name: _read(run) for run, name in _legend(runs).items()}
+    picture = io.BytesIO()
+    draw(logs, _chosen(logs, config.metrics), config.points).savefig(picture, format="png", metadata={"Software": MARK})
+    save(path, picture.getvalue())
+    return path
+
+
+def slices(rows: Rows, metric: str, points: int) -> Slices:
+    """Cut the rows that have a finite `metric` into at most `points` consecutive slices, as even as can be."""
+    pairs = np.array([(row["step"], row[metric]) for row in rows if math.isfinite(row.get(metric, math.nan))])
+    parts = np.array_split(pairs, min(points, len(pairs))) if len(pairs) else []
+    return Slices(*np.array([(*part.mean(0), part[:, 1].std()) for part in parts]).reshape(-1, 3).T)
+
+
+def draw(logs: Mapping[str, Rows], metrics: Sequence[str], points: int) -> "Figure":
+    from matplotlib.figure import Figure  # slow to import, and a run may never draw
+    from matplotlib.lines import Line2D
+
+    across, down = min(len(metrics), ACROSS), math.ceil(len(metrics) / ACROSS)
+    names = [name if rows else f"{name} (nothing logged)" for name, rows in logs.items()]
+    width = 4.4 * across
+    legend_columns = max(1, min(len(names), int(width / (0.8 + 0.08 * max(map(len, names))))))
+    header = 0.55 + 0.22 * math.ceil(len(names) / legend_columns)
+    height = header + 2.8 * down
+    figure = Figure((width, height), dpi=100)
+    margins = {"left": 0.8 / width, "right": 1 - 0.25 / width, "top": 1 - header / height, "bottom": 0.55 / height}
+    grid = figure.add_gridspec(down, across, wspace=0.24, hspace=0.45, **margins)
+    styles: list[dict[str, Any]] = [
+        {"linestyle": dashes, "color": colour} for (dashes, colour), _ in zip(cycle(LINES), logs, strict=False)
+    ]
+    for index, metric in enumerate(metrics):
+        axes = figure.add_subplot(grid[index])
+        style(axes)
+        axes.set_title(metric, fontsize=11, parse_math=False)
+        axes.set_xlabel("steps", fontsize=9)
+        for rows, line in zip(logs.values(), styles, strict=True):
+            step, mean, deviation = slices(rows, metric, points)
+            axes.plot(step, mean, marker="o" if len(step) == 1 else "", **line)
+            axes.fill_between(step, mean - deviation, mean + deviation, color=line["color"], alpha=0.18, linewidth=0)
+    handles = [Line2D([], [], **line) for line in styles]
+    legend = figure.legend(handles, [""] * len(names), loc="upper center", ncols=legend_columns, frameon=False)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name.encode(errors="backslashreplace").decode(), parse_math=False)
+    return figure
+
+
+def _legend(runs: Sequence[Path]) -> dict[Path, str]:
+    """A sweep's folders are only numbered, so each name says what was run."""
+    names = short_names(runs)
+    for entry in group_runs(runs, Grouping()).entries:
+        if entry.method:
+            names[entry.record.dir] += f": {entry.method} on {entry.task}, seed {entry.record.seed}"
+    return names
+
+
+def _read(run: Path) -> Rows:
+    try:
+        return [row for row in read_metrics(run) if "step" in row]
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"Cannot read {run / 'metrics.jsonl'}: {cause(error)}.") from error
+
+
+def _chosen(logs: Mapping[str, Rows], patterns: Sequence[str] | None) -> list[str]:
+    logged = [
+        name for name in dict.fromkeys(key for rows in logs.values() for row in rows for key in row) if name != "step"
+    ]
+    if not logged:
+        raise ConfigError("Nothing has been logged yet, so there is nothing to plot.")
+    logged.sort(key=lambda name: name != "mean_return")
+    chosen: list[str] = []
+    for pattern in patterns or ["*"]:
+        if not (matches := [name for name in logged if name == pattern or fnmatchcase(name, pattern)]):
+            raise unknown("metric", pattern, logged)
+        chosen += matches
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,41 @@
+"""The `report` command."""
+
+from dataclasses import field
+from pathlib import Path
+from typing import Any
+
+from rlzoo import schema
+from rlzoo.reports import page, sheet
+from rlzoo.reports.reading import find_runs
+from rlzoo.reports.saving import check_replaceable, default_folder, save
+from rlzoo.reports.settings import Grouping
+from rlzoo.reports.study import WINDOW, study_runs
+from rlzoo.schema import Count, settings
+
+
+@settings
+class ReportConfig:
+    output: Path | None = None  # a folder
+    step: Count | None = None  # at which to score; null takes each task's common step
+    window: Count = WINDOW  # episodes in a score, and in each point of a curve
+    by: list[str] = field(default_factory=list)  # keys that part runs, though they do not change what is learnt
+    ignore: list[str] = field(default_factory=list)  # keys that do not part runs
+
+
+def report(*dirs: str | Path, **options: Any) -> Path:
+    """Write report.html and report.csv on all runs in or under `dirs`, and return the page's path.
+
+    Args:
+        options: those of `ReportConfig`. Without an `output`, the files go in the folder given, or in the working
+            directory if there are several.
+    """
+    config = schema.parse(ReportConfig, options)
+    runs = find_runs(dirs)
+    folder = (config.output or default_folder(dirs)).expanduser()
+    page_path, sheet_path = folder / "report.html", folder / "report.csv"
+    check_replaceable(page_path, page.OPENING, "report")
+    check_replaceable(sheet_path, sheet.OPENING, "report")
+    study = study_runs(runs, Grouping(tuple(config.by), tuple(config.ignore)), step=config.step, window=config.window)
+    for path, text in {page_path: page.page(study, config.window), sheet_path: sheet.sheet(study)}.items():
+        save(path, text.encode(errors="backslashreplace"))
+    return page_path

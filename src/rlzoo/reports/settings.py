@@ -1,0 +1,134 @@
+"""Which of a config's values make the task, which make the method, and which only say where and how it ran."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import yaml
+
+Settings = dict[str, str]  # values as text, by dotted key
+UNSET = "null"
+
+_PLACEMENT = (
+    *("seed", "total_steps", "max_seconds", "max_steps", "run_dir", "resume", "trust", "log", "checkpoint", "test"),
+    *("device", "threads", "deterministic", "cuda_graphs", "env.info_keys", "backend"),
+)
+_TESTING = ("test.greedy", "test.max_episode_steps", "test.env")
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: tuple[str, ...] = ()  # keys that part runs though they do not change what is learnt
+    ignore: tuple[str, ...] = ()  # keys that do not, though they may
+
+    def split(self, config: dict[str, Any]) -> tuple[Settings, Settings]:
+        """Return the settings of a run's task, and those of its method."""
+        values = flat(config)
+        wanted = (*self.by, *_conditional_keys(values))
+        task: Settings = {}
+        method: Settings = {}
+        for key, value in values.items():
+            if (is_under(key, wanted) or not is_under(key, _PLACEMENT)) and not is_under(key, self.ignore):
+                (task if key.startswith("env.") else method)[key] = value
+        return task, method
+
+
+def flat(config: dict[str, Any]) -> Settings:
+    values = {key: _text(value) for key, value in _leaves(config)}
+    if entries := config.get("preprocess"):
+        values["preprocess"] = _text(list(entries))  # their order counts
+    return values
+
+
+def test_settings(config: dict[str, Any]) -> Settings:
+    """Return the settings that change what a run's tests measure."""
+    return {key: value for key, value in flat(config).items() if is_under(key, _TESTING)}
+
+
+@cache
+def is_under(key: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(key, pattern) or fnmatchcase(key, f"{pattern}.*") for pattern in patterns)
+
+
+def differing(group: Iterable[Settings]) -> list[str]:
+    """Return the keys on which some of these settings disagree."""
+    group = list(group)
+    keys = dict.fromkeys(key for settings in group for key in settings)
+    return [key for key in keys if len({settings.get(key) for settings in group}) > 1]
+
+
+def task_name(config: dict[str, Any]) -> str:
+    env = config["env"]
+    return str(env.get("game") or env.get("id") or env["name"])
+
+
+def method_name(config: dict[str, Any]) -> str:
+    """Return the learner with its bonus and curriculum, as in `ppo+rnd`."""
+    values, learner = flat(config), config["algo"]["name"]
+    if (learner, values.get("backend.name")) == ("a2c", "hogwild"):
+        learner = "a3c"
+    names = [learner, values.get("intrinsic.name", "none"), _curriculum_option(values)]
+    return "+".join(name for name in names if name != "none")
+
+
+def _curriculum_option(values: Settings) -> str:
+    """Return the `curriculum=` option that a run is nearest to. Most share one class, whose name would say little."""
+
+    def has_parts(option: Mapping[str, Any]) -> bool:
+        return all(
+            any(is_under(key, (f"curriculum.{part}",)) for key in values)
+            if isinstance(value, dict)
+            else values.get(f"curriculum.{part}") == _text(value)
+            for part, value in option.items()
+        )
+
+    nearness = {
+        name: (len(option), len(flat({"curriculum": option}).items() & values.items()))
+        for name, option in _curriculum_options().items()
+        if has_parts(option)
+    }
+    return max(nearness, key=nearness.__getitem__, default=values.get("curriculum.name", "none"))
+
+
+@cache
+def _curriculum_options() -> dict[str, dict[str, Any]]:
+    paths = sorted((files("rlzoo") / "conf" / "curriculum").iterdir(), key=lambda path: (len(path.name), path.name))
+    loaded = {path.name.removesuffix(".yaml"): yaml.safe_load(path.read_bytes()) for path in paths}
+    return {name: option["curriculum"] for name, option in loaded.items() if "curriculum" in option}
+
+
+def _conditional_keys(values: Settings) -> Sequence[str]:
+    """Return the keys that are mere placement in some runs, but change what this one learns."""
+    keys = ["backend.max_lag"]
+    if values.get("backend.name") == "hogwild":
+        keys += ["backend.name", "backend.workers"]
+    if values.get("backend.overflow", "block") != "block":
+        keys += ["backend.overflow", "backend.queue_size"]
+    if values.get("backend.independent") == "true" and values.get("backend.max_lag") != "0":
+        keys += ["backend.independent"]
+    decaying = (key for key, value in values.items() if key.endswith("schedule.shape") and value != "constant")
+    if any(key.removesuffix("shape") + "span" not in values for key in decaying):
+        keys += ["total_steps"]  # which is then the schedule's span
+    return keys
+
+
+def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{prefix}{key}.")
+        elif value is not None or ".kwargs." in prefix:  # a constructor may tell None from its default
+            yield f"{prefix}{key}", value
+
+
+def _text(value: Any) -> str:
+    """Return JSON, but leave the quotes off a word that cannot be taken for anything else."""
+    if isinstance(value, str) and re.fullmatch(r"(?!(true|false|null)$)[A-Za-z_/]\S*", value):
+        return value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False, default=str)

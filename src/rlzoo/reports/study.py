@@ -1,0 +1,181 @@
+"""Runs grouped by task and method, and scored at each task's common step."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rlzoo.errors import unknown
+from rlzoo.reports.labels import Variant, label
+from rlzoo.reports.reading import UNREADABLE, Record, cause, read_episodes, read_record, short_names
+from rlzoo.reports.settings import Grouping, Settings, flat, is_under, method_name, task_name
+from rlzoo.reports.statistics import Estimate, mean_over_seeds, trailing_means
+
+WINDOW = 100
+POINTS = 80  # on a curve
+FIRST_EPISODES = 10  # that stand for the untrained agent
+
+
+class Curve(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+
+
+@dataclass(eq=False)
+class Entry:
+    """A run's part in a study. It counts towards its group's figures if it has a score."""
+
+    record: Record
+    name: str
+    task: str = ""
+    method: str = ""
+    score: float | None = None
+    first_return: float = math.nan
+    left_out: str = ""  # why it has no score
+    repeats: "Entry | None" = None  # the run with the same settings and seed that counts in its place
+    curves: dict[str, Curve] = field(default_factory=dict)  # by axis: steps and seconds
+
+
+@dataclass(eq=False)
+class Group:
+    """The runs of one method on one task."""
+
+    method: str
+    settings: Settings
+    entries: list[Entry]
+
+    @property
+    def counted(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.score is not None]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return np.array([entry.score for entry in self.counted], float)
+
+    @property
+    def final(self) -> Estimate | None:
+        return mean_over_seeds(self.scores) if self.counted else None
+
+    @property
+    def remarks(self) -> list[str]:
+        """Return what a reader must know before trusting `final`."""
+        states = ["repeated" if entry.repeats else entry.record.status for entry in self.entries]
+        remarks = [f"{states.count(state)} {state}" for state in dict.fromkeys(states) if state != "finished"]
+        if unscored := sum(entry.score is None and not entry.repeats for entry in self.entries):
+            remarks.append(f"{unscored} without a score")
+        return remarks + (["single seed"] if len(self.counted) == 1 else [])
+
+
+@dataclass(eq=False)
+class Task:
+    label: str
+    settings: Settings
+    groups: list[Group]  # once scored, the best first
+    step: int = 0  # at which its runs are compared
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for group in self.groups for entry in group.entries]
+
+
+@dataclass
+class Study:
+    entries: list[Entry]  # all runs, with those that could not be read and so belong to no task
+    tasks: list[Task]
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(entry.method for entry in self.entries if entry.method))
+
+
+def group_runs(runs: Sequence[Path], grouping: Grouping) -> Study:
+    """Read and label the runs, without their episodes."""
+    entries = [Entry(read_record(run), name) for run, name in short_names(runs).items()]
+    readable = [entry for entry in entries if entry.record.status != UNREADABLE]
+    _check_keys(grouping, readable)
+    tasks: dict[frozenset[tuple[str, str]], Task] = {}
+    groups: dict[tuple[Task, str, frozenset[tuple[str, str]]], Group] = {}
+    for entry in readable:
+        config = entry.record.config
+        where, how = grouping.split(config)
+        task = tasks.setdefault(
+            frozenset([("", task_name(config)), *where.items()]), Task(task_name(config), where, [])
+        )
+        name = method_name(config)
+        groups.setdefault((task, name, frozenset(how.items())), Group(name, how, [])).entries.append(entry)
+
+    typed = frozenset(grouping.by).union(*(entry.record.typed for entry in readable))
+    task_labels = label([Variant(task.label, task.settings) for task in tasks.values()], typed)
+    for task, text in zip(tasks.values(), task_labels, strict=True):
+        task.label = text
+    method_labels = label([Variant(name, group.settings, task) for (task, name, _), group in groups.items()], typed)
+    for ((task, _, _), group), text in zip(groups.items(), method_labels, strict=True):
+        group.method = text
+        task.groups.append(group)
+        for entry in group.entries:
+            entry.task, entry.method = task.label, text
+    return Study(entries, list(tasks.values()))
+
+
+def study_runs(
+    runs: Sequence[Path], grouping: Grouping | None = None, *, step: int | None = None, window: int = WINDOW
+) -> Study:
+    study = group_runs(runs, grouping or Grouping())
+    for task in study.tasks:
+        for group in task.groups:
+            _mark_repeats(group)
+        task.step = step or _common_step([entry.record for entry in task.entries if not entry.repeats])
+        for group in task.groups:
+            _score(group, task.step, window)
+        task.groups.sort(key=lambda group: -group.scores.mean() if group.counted else math.inf)
+    return study
+
+
+def _check_keys(grouping: Grouping, entries: Sequence[Entry]) -> None:
+    for pattern in (*grouping.by, *grouping.ignore):
+        if not any(is_under(key, (pattern,)) for entry in entries for key in flat(entry.record.config)):
+            raise unknown("setting", pattern, {key for entry in entries for key in flat(entry.record.config)})
+
+
+def _mark_repeats(group: Group) -> None:
+    """Runs with one seed are not independent, so only the longest counts."""
+    longest: dict[int | None, Entry] = {}
+    for entry in sorted(group.entries, key=lambda entry: (-entry.record.steps, not entry.record.ended_as_planned)):
+        if (kept := longest.setdefault(entry.record.seed, entry)) is not entry:
+            entry.repeats, entry.left_out = kept, f"same settings and seed as {kept.name}"
+
+
+def _common_step(records: Sequence[Record]) -> int:
+    """Return the length of the shortest run. One that broke off early must not cut all the others short."""
+    started = [record for record in records if record.steps]
+    planned = [record for record in started if record.ended_as_planned]
+    sound = [record for record in started if record.status != "failed"]
+    return min((record.steps for record in planned or sound or started), default=0)
+
+
+def _score(group: Group, step: int, window: int) -> None:
+    independent = [entry for entry in group.entries if not entry.repeats]
+    long_enough = [entry.record for entry in independent if entry.record.steps >= step]
+    for entry in independent:
+        record = entry.record
+        try:
+            episodes = read_episodes(record.dir)
+        except (OSError, ValueError) as error:
+            entry.left_out = f"episodes.csv: {cause(error)}"
+            continue
+        # Seeds share their points, and end with the shortest, so that a mean is over the same seeds throughout.
+        peers = long_enough if record.steps >= step else [record]
+        steps = np.linspace(0, min(peer.steps for peer in peers), POINTS + 1)
+        seconds = np.linspace(0, min(peer.seconds for peer in peers), POINTS + 1)
+        at = np.concatenate([steps, np.interp(seconds, *record.clock), [step]])
+        by_steps, by_seconds, (score,) = np.split(trailing_means(*episodes, at, window), [POINTS + 1, -1])
+        entry.curves = {"steps": Curve(steps, by_steps), "seconds": Curve(seconds, by_seconds)}
+        if record.steps < step:
+            entry.left_out = f"did not reach step {step:,}"
+        elif math.isnan(score):
+            entry.left_out = f"no episode had ended by step {step:,}"
+        else:
+            entry.score, entry.first_return = float(score), float(episodes[1][:FIRST_EPISODES].mean())
