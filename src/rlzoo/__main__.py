@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import inspect
 import logging
 import re
 import sys
@@ -90,6 +91,9 @@ def _use_saved_run(command: str, words: list[str]) -> None:
     if command == "evaluate":
         print(rlzoo.evaluate(run, *overrides, **options))
     elif command == "export":
+        known = [key for key, x in inspect.signature(rlzoo.export).parameters.items() if x.kind is x.KEYWORD_ONLY]
+        if wrong := [key for key in options if key not in known]:
+            raise unknown("key", wrong[0], known)
         print(f"Wrote {rlzoo.export(run, *overrides, **options)}")
     elif path := rlzoo.play(run, *overrides, **options):
         print(f"Wrote {path}")

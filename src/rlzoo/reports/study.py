@@ -162,7 +162,7 @@ def _score(group: Group, step: int, window: int) -> None:
     for entry in independent:
         record = entry.record
         try:
-            episodes = read_episodes(record.dir)
+            ends, returns = read_episodes(record.dir)
         except (OSError, ValueError) as error:
             entry.left_out = f"episodes.csv: {cause(error)}"
             continue
@@ -170,12 +170,15 @@ def _score(group: Group, step: int, window: int) -> None:
         peers = long_enough if record.steps >= step else [record]
         steps = np.linspace(0, min(peer.steps for peer in peers), POINTS + 1)
         seconds = np.linspace(0, min(peer.seconds for peer in peers), POINTS + 1)
-        at = np.concatenate([steps, np.interp(seconds, *record.clock), [step]])
-        by_steps, by_seconds, (score,) = np.split(trailing_means(*episodes, at, window), [POINTS + 1, -1])
+        by_steps, by_seconds = trailing_means(
+            ends, returns, np.stack([steps, np.interp(seconds, *record.clock)]), window
+        )
+        last = returns[ends <= step][-window:]
         entry.curves = {"steps": Curve(steps, by_steps), "seconds": Curve(seconds, by_seconds)}
         if record.steps < step:
             entry.left_out = f"did not reach step {step:,}"
-        elif math.isnan(score):
+        elif not len(last):
             entry.left_out = f"no episode had ended by step {step:,}"
         else:
-            entry.score, entry.first_return = float(score), float(episodes[1][:FIRST_EPISODES].mean())
+            entry.score = math.fsum(last) / len(last)  # summed exactly, so that equal runs tie
+            entry.first_return = float(returns[:FIRST_EPISODES].mean())

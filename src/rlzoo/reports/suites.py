@@ -45,9 +45,13 @@ def relative_scale(task: Task) -> Scale:
 def suites(tasks: Sequence[Task]) -> list[Suite]:
     """Return the comparisons across tasks. The two scales mean different things, so none mixes them."""
     scored = [task for task in tasks if any(group.counted for group in task.groups)]
-    games = [task for task in scored if human_scale(task)]
-    found = [_suite(games, human_scale), _suite(scored, relative_scale) if len(games) < len(scored) else None]
-    return [suite for suite in found if suite]
+    games = {task.label: task for task in scored if human_scale(task)}
+    found = [human] if (human := _suite(list(games.values()), human_scale)) else []
+    relative = _suite(scored, relative_scale)
+    # A lone method would be measured against itself.
+    if relative and len(relative.scores) > 1 and relative.scales.keys() - games.keys():
+        found.append(relative)
+    return found
 
 
 def _suite(tasks: Sequence[Task], scale_of: Callable[[Task], Scale | None]) -> Suite | None:

@@ -17,7 +17,7 @@ def number(value: float | None) -> str:
     size = abs(value)
     if 0 < size < 0.01:
         return f"{value:.2g}"
-    return f"{value:,.{0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 1 or not size else 3}f}"
+    return f"{value:,.{0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3}f}"
 
 
 def interval(estimate: Estimate | None) -> str:
