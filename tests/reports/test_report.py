@@ -91,6 +91,12 @@ def test_a_killed_run_is_read_up_to_its_half_written_lines(write_run, reported):
     assert (row["status"], row["steps"], row["score"]) == ("unfinished", "300", "5.0")
 
 
+def test_text_in_an_episodes_further_columns_is_passed_over(write_run):
+    table = 'step,return,length,info.note\n10,1,10,"迷路, #1\n5,99,5"\n20,3,10,\n30,7'
+    (write_run() / "episodes.csv").write_text(table, "utf-8")
+    assert study().entries[0].score == 2
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

@@ -65,7 +65,7 @@ def style(axes: "Axes") -> None:
 
 
 def shorten_ticks(axes: "Axes") -> None:
-    def text(value: float, _: int) -> str:
+    def text(value: float, _: float) -> str:
         size, suffix = next((unit for unit in ((1e9, "G"), (1e6, "M"), (1e4, "k")) if abs(value) >= unit[0]), (1, ""))
         return f"{value / (1e3 if suffix == 'k' else size):g}{suffix}"
 

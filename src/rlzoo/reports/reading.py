@@ -133,11 +133,10 @@ def read_metrics(run: Path) -> list[dict[str, float]]:
 
 def read_episodes(run: Path) -> tuple[np.ndarray, np.ndarray]:
     """Return the step at which each episode ended, in order, and its return."""
-    path = run / "episodes.csv"
-    count = path.read_bytes().count(b"\n") - 1 if path.exists() else 0
-    if count < 1:
+    rows = _whole_lines(run / "episodes.csv")[1:]
+    if not any(rows):
         return np.zeros(0), np.zeros(0)
-    steps, returns = np.loadtxt(path, delimiter=",", skiprows=1, usecols=(0, 1), max_rows=count, ndmin=2).T
+    steps, returns = np.loadtxt(rows, delimiter=",", quotechar='"', usecols=(0, 1), ndmin=2).T
     if not np.isfinite(returns).all():
         raise ValueError("a return is not finite")
     order = np.argsort(steps, kind="stable")  # within an unroll, episodes are written actor by actor
