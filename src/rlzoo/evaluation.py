@@ -1,5 +1,6 @@
 """Scoring an agent on whole episodes."""
 
+import logging
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -16,6 +17,8 @@ from rlzoo.envs.wrapper import Wrapped
 from rlzoo.player import AGENT
 from rlzoo.recipes import build_tests
 from rlzoo.seeds import Stream, derive, seeded_globals
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -73,8 +76,8 @@ def evaluate(
 
     Args:
         run, checkpoint, trust, player: as for `load`.
-        options: `episodes`, `num_envs`, `greedy`, `max_episode_steps` and `levels`, and a `seed` in place of
-            the run's.
+        options: `episodes`, `num_envs`, `greedy`, `max_episode_steps`, `levels` and `verbose`, and a `seed` in
+            place of the run's.
     """
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
     how = schema.parse(EvaluationConfig, options)
@@ -91,6 +94,8 @@ def testing(
     """Play each recipe of `build_tests` into `result`, yielding before each step."""
     for name, make_envs in tests.items():
         part = result.tests.setdefault(name, Evaluation()) if name else result
+        if name and how.verbose:
+            log.info("Zero-shot test %s:", name)
         part.solved_above = getattr(make_envs.source, "solved_above", None)
         yield from playing(agent, make_envs, how, seed, part)
 
@@ -132,5 +137,8 @@ def _until_done_or_capped(
             result.returns.append(float(score[slot]))
             result.lengths.append(int(length[slot]))
             result.unfinished += not step.finished[slot]
+            if how.verbose:
+                info = "".join(f", {key} {value}" for key, value in (step.info or {}).get(slot, {}).items())
+                log.info("Episode %d: return %.7g, length %d%s", len(result.returns), score[slot], length[slot], info)
             score[slot], length[slot], quota[slot] = 0, 0, quota[slot] - 1
             counting[slot] = step.finished[slot] and quota[slot] > 0

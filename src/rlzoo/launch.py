@@ -4,6 +4,7 @@ import logging
 import shlex
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 from rlzoo import team
@@ -11,16 +12,22 @@ from rlzoo.agent import Agent
 from rlzoo.config.overrides import merged
 from rlzoo.config.run import RunConfig
 from rlzoo.config.saved import OPTIMIZER_SHAPE
+from rlzoo.environment import MakeEnvs
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.evaluation import Evaluation, testing
 from rlzoo.player import AGENT, load_weights
 from rlzoo.recipes import build_tests
 from rlzoo.runs import checkpoints, gallery
+from rlzoo.runs.actor_scores import ActorScores
 from rlzoo.runs.console import Display
 from rlzoo.runs.folder import RunFolder
+from rlzoo.runs.memory import MemoryMonitor
 from rlzoo.runs.periodic import Periodic
 from rlzoo.runs.recorder import Recorder
+from rlzoo.runs.records.episodes import Records
+from rlzoo.runs.saver import Saver, State
 from rlzoo.runs.stopping import Limits, Signals
+from rlzoo.seeds import seeded_globals
 from rlzoo.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -30,6 +37,8 @@ class Launch:
     def __init__(self, config: RunConfig, folder: RunFolder, trainer: Trainer, signals: Signals) -> None:
         self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
         self.tests = build_tests(config, merged(config.env, config.test.env), config.test.levels, trainer.player.policy)
+        if config.log.records.tracing and config.log.records.render:
+            _check_drawing(trainer.collector.job.make_envs)
         recorded = self._restore()
         self.limits = Limits(self.progress, signals, config.max_seconds, config.max_steps)
         self.recorder = Recorder(
@@ -41,6 +50,9 @@ class Launch:
             trainer.curriculum.metrics,
         )
         self.display = Display(self.recorder, self.limits)
+        self.saver, self.memory = Saver(background=config.checkpoint.background), MemoryMonitor(config.log.memory)
+        self.actor_scores = ActorScores(trainer.collector.slots, config.num_envs)
+        self._add_readers()
 
     def run(self) -> dict[str, Any]:
         """Train until a limit is reached, and return the summary."""
@@ -53,10 +65,11 @@ class Launch:
             self.trainer.collector.wait_until_ready()
             if not self.config.resume:
                 self._save()  # so that there is always a checkpoint to fall back on
-            with self.display.showing():
+            with self.display.showing(), self.memory.tracing():
                 self.recorder.start_clock()
                 self.trainer.run(self.recorder, self._chores(), lambda: bool(self.limits.reached()))
                 self._save()
+                self.saver.wait()
         except KeyboardInterrupt:
             self._conclude("stopped", "a second SIGINT, without saving")
             raise
@@ -68,6 +81,7 @@ class Launch:
             if intact and self.progress.steps > self._saved_at:
                 with suppress(RunError):  # saving may be what failed
                     self._save()
+                    self.saver.wait()
             raise
         reason = self.limits.reached() or ""
         summary = self._conclude("finished" if reason == "total_steps" else "stopped", reason)
@@ -78,6 +92,7 @@ class Launch:
         return summary
 
     def close(self) -> None:
+        self.saver.close()
         self.recorder.close()
 
     def _restore(self) -> dict[str, Any] | None:
@@ -102,10 +117,21 @@ class Launch:
                 player.optimizer.load_state_dict(state["players"][AGENT]["optimizer"])
         return None
 
+    def _add_readers(self) -> None:
+        config, collector, readers = self.config.log, self.trainer.collector, self.recorder.readers
+        collector.tracing = config.records.tracing
+        if team.rank() == 0:  # even with records off, since it removes any from after the checkpoint
+            readers.append(Records(self.folder.path, config.records, collector.job, self.progress.steps).add)
+        if config.actors.ever:
+            readers.append(self.actor_scores.add)
+
     def _chores(self) -> list[Callable[[], None]]:
         config, progress = self.config, self.progress
         return [
             self.limits.agree,
+            self.saver.check,
+            Periodic(lambda: self.recorder.add(self.memory.measure()), progress, config.log.memory),
+            Periodic(self.actor_scores.report, progress, config.log.actors),
             Periodic(self._add_histograms, progress, config.log.histograms),
             Periodic(self._dump, progress, config.log.dumps),
             Periodic(self._test, progress, config.test, at_end=True),
@@ -151,21 +177,33 @@ class Launch:
             gallery.save_tables(self.folder.path / "dumps", self.progress.steps, snapshot.batch)
 
     def _save(self) -> None:
-        state = self._state()  # which takes all the learners
-        if team.rank() == 0:
-            checkpoints.save(self.folder.path, self.progress.steps, state, self.config.checkpoint.keep)
+        self._write(partial(checkpoints.save, self.folder.path, self.progress.steps, keep=self.config.checkpoint.keep))
         self._saved_at = self.progress.steps
 
     def _archive(self) -> None:
-        state = self._state()
-        if team.rank() == 0:
-            checkpoints.archive(self.folder.path, self.progress.steps, state)
+        self._write(partial(checkpoints.archive, self.folder.path, self.progress.steps))
 
-    def _state(self) -> dict[str, Any]:
+    def _write(self, write: Callable[[State], None]) -> None:
         self.display.update()  # first, so that a resumed run's curve has no gap
-        return {"config": self.config.resolved(), "recorder": self.recorder.state_dict(), **self.trainer.state_dict()}
+        state = {"config": self.config.resolved(), "recorder": self.recorder.state_dict()}
+        state |= self.trainer.state_dict()  # which takes all the learners
+        if team.rank() == 0:
+            self.saver.save(write, state)
 
     def _conclude(self, status: str, reason: str) -> dict[str, Any]:
         summary = self.recorder.summary(status) | {"reason": reason}
         self.folder.write_summary(summary)
         return summary
+
+
+def _check_drawing(make_envs: MakeEnvs) -> None:
+    """Environments are drawn as they are. Asking for ones that can draw might change the run."""
+    with seeded_globals(0), closing(make_envs(1)) as probe:
+        probe.reset([0])
+        try:
+            probe.render()
+        except NotImplementedError:
+            raise ConfigError(
+                "log.records.render=true needs an environment that draws itself while it trains. For Gymnasium's, set "
+                "env.kwargs.render_mode=rgb_array or ansi. On Atari leave it off: the observation is the screen."
+            ) from None

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from rlzoo import schema
 from rlzoo.agent import open_run
@@ -19,7 +18,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.evaluation import Evaluation, playing
 from rlzoo.player import AGENT
 from rlzoo.recipes import build_envs
-from rlzoo.runs.folder import replacing
+from rlzoo.runs.gallery import write_gif
 from rlzoo.schema import Count, Positive, settings
 
 log = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ def play(
         first = next(steps)
         pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
         if path:
-            _write_gif(path, pictures, pace)
+            write_gif(path, pictures, 1 / pace)
         else:
             _show(pictures, pace)
     if result.returns:
@@ -80,13 +79,6 @@ def _picture(envs: Envs) -> np.ndarray:
         return envs.render()
     except NotImplementedError:
         raise ConfigError("This environment cannot be played: it has no rgb_array render mode.") from None
-
-
-def _write_gif(path: Path, pictures: Iterator[np.ndarray], pace: float) -> None:
-    first, *rest = (Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE) for picture in pictures)
-    with replacing(path) as file:
-        # Viewers slow down frames shorter than 20 ms.
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=max(20, round(1000 / pace, -1)), loop=0)
 
 
 def _show(pictures: Iterator[np.ndarray], pace: float) -> None:

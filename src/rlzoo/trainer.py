@@ -7,16 +7,21 @@ from typing import Any, Protocol
 import torch
 
 from rlzoo.backends.collector import Collector
-from rlzoo.curricula.curriculum import Curriculum
+from rlzoo.curricula.curriculum import Curriculum, Turn
 from rlzoo.inspection import Snapshot, inspect
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
-from rlzoo.unroll import Tally
+from rlzoo.runs.tally import tally_of
+from rlzoo.unroll import Tally, Unroll
 
 
 class Log(Protocol):
     def add_turn(self, player: str, tallies: Sequence[Tally], metrics: dict[str, float]) -> None:
         """Count the agent's steps into the run's progress, and note any player's metrics."""
+
+
+def tallies_of(turn: Turn, batch: Unroll) -> list[Tally]:
+    return [*turn.discarded, tally_of(turn.unroll, batch, turn.player.policy)]
 
 
 @dataclass
@@ -32,7 +37,7 @@ class Trainer:
                 batch = turn.player.take_in(turn.unroll)
                 turn.observe(batch)
                 metrics = turn.player.learn(turn.unroll, batch) if turn.learn else {}
-                log.add_turn(turn.name, [*turn.discarded, turn.unroll.tally], turn.metrics | metrics)
+                log.add_turn(turn.name, tallies_of(turn, batch), turn.metrics | metrics)
             self.progress.cycles += 1
             for chore in chores:
                 chore()

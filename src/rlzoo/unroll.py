@@ -1,9 +1,10 @@
 """The only data that moves between actors, replay and learners."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,12 +30,30 @@ class Episode(NamedTuple):
     info: dict[str, Any]
 
 
+@dataclass
+class Trace:
+    """What an actor noted of one column, for episode records."""
+
+    slot: int
+    clock: int  # the steps that the actor had taken before it, which show whether it follows on from another
+    episodes: list[Episode] = field(default_factory=list)
+    infos: list[dict[str, float | str]] = field(default_factory=list)  # for each step, if asked for
+    pictures: list[bytes] = field(default_factory=list)  # likewise, as PNG
+
+
 class Tally(NamedTuple):
-    """What the logs need of an unroll."""
+    """What the logs need of an unroll. Of one that was discarded they get only the first three."""
 
     length: int
     width: int
     episodes: list[Episode]
+    values: Mapping[str, float] = {}  # the mean of each reward stream's
+    steps: Mapping[str, np.ndarray] = {}  # [T, B, ...] whatever is wanted step by step
+    traces: Sequence[Trace] = ()
+
+    def steps_until(self, episode: Episode) -> int:
+        """Return how many of the unroll's steps had been taken when an episode ended."""
+        return episode.t * self.width + episode.slot % self.width + 1
 
 
 @dataclass
@@ -61,6 +80,7 @@ class Unroll:
         default_factory=dict
     )  # [T, B, ...] further reward streams, and what parts ask for
     episodes: list[Episode] = field(default_factory=list)  # for logs; `columns` drops them
+    traces: list[Trace] = field(default_factory=list)  # of each column, if asked for; only `join` carries them over
 
     @property
     def length(self) -> int:
@@ -168,14 +188,16 @@ class Unroll:
         parts = [unroll.tensors() for unroll in unrolls]
         joined = {key: torch.cat([part[key] for part in parts], column_axis(key)) for key in parts[0]}
         episodes = [episode for unroll in unrolls for episode in unroll.episodes]
-        return Unroll.from_tensors(joined, sorted(episodes, key=lambda episode: episode[:2]))
+        whole = Unroll.from_tensors(joined, sorted(episodes, key=lambda episode: episode[:2]))
+        whole.traces = [trace for unroll in unrolls for trace in unroll.traces]
+        return whole
 
     def state_dict(self) -> dict[str, Any]:
         """Return the arguments of `from_tensors`, in a form that a checkpoint can hold."""
         return {"flat": self.tensors(), "episodes": [tuple(episode) for episode in self.episodes]}
 
 
-_TENSOR_FIELDS = [item.name for item in fields(Unroll) if item.name != "episodes"]
+_TENSOR_FIELDS = [item.name for item in fields(Unroll) if item.name not in ("episodes", "traces")]
 
 
 def column_axis(key: str) -> int:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from rlzoo.backends.shared_ring import SharedRing
+from rlzoo.backends.tracing import Tracer, Tracing
 from rlzoo.backends.weights import WeightBlock
 from rlzoo.environment import MakeEnvs, Step
 from rlzoo.levels import Plan
@@ -67,7 +68,9 @@ class Actor:
         self.state = self.policy.initial_state(len(self.slots))
         self.score, self.started = np.zeros(len(self.slots)), np.full(len(self.slots), self.steps_taken)
 
-    def unroll(self, index: int, weights: np.ndarray, version: int, plan: Plan | None = None) -> Unroll:
+    def unroll(
+        self, index: int, weights: np.ndarray, version: int, plan: Plan | None = None, tracing: Tracing | None = None
+    ) -> Unroll:
         """Play the run's unroll number `index`."""
         job, policy, width = self.job, self.policy, len(self.slots)
         if plan and plan.levels is not None:
@@ -78,7 +81,8 @@ class Actor:
         self.weights.unpack(weights)
         warm_up = index * job.unroll_length * job.num_envs < job.warmup_steps
         tape = _Tape(self)
-        self._play(tape, self._noise(index), warm_up)
+        tracer = Tracer(tracing, self.envs, self.slots, self.steps_taken) if tracing else None
+        self._play(tape, tracer, self._noise(index), warm_up)
 
         device, dtype = policy.device, policy.dtype
         final_obs, final_state = tape.finals()
@@ -106,17 +110,19 @@ class Actor:
             final_state=final_state.cpu(),
             extras={"features": features[:-1, :, : policy.size].half().cpu()} if job.record_features else {},
             episodes=tape.episodes,
+            traces=tracer.finish(tape.episodes) if tracer else [],
         )
 
     @torch.inference_mode()
-    def _play(self, tape: "_Tape", noise: Tensor, warm_up: bool) -> None:
+    def _play(self, tape: "_Tape", tracer: Tracer | None, noise: Tensor, warm_up: bool) -> None:
         policy, actions, device = self.policy, self.policy.actions, self.policy.device
         sample = actions.sample_uniformly if warm_up else actions.sample
+        step_envs = (tracer or self.envs).step
         for t, step_noise in enumerate(noise):
             features, self.state = self._step(tape.see(t, self.obs, device), self.state)
             distribution = policy.distribution(features)
             action = sample(distribution, step_noise)
-            step = self.envs.step(actions.to_env(action.cpu().numpy()))
+            step = step_envs(actions.to_env(action.cpu().numpy()))
             tape.record(t, features, distribution, action, step)
             self.obs = step.obs
             self.score += step.reward

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from rlzoo import team
 from rlzoo.backends.actor import Actor, Job
+from rlzoo.backends.tracing import Tracing
 from rlzoo.backends.weights import WeightBlock
 from rlzoo.backends.writer import Overflow, Writer
 from rlzoo.levels import Plan
@@ -33,9 +34,10 @@ class Play:
     weights: Any
     version: int
     plan: Plan | None
+    tracing: Tracing | None
 
     def __call__(self, actor: Actor) -> Unroll:
-        return actor.unroll(self.number, self.weights, self.version, self.plan)
+        return actor.unroll(self.number, self.weights, self.version, self.plan, self.tracing)
 
 
 @settings
@@ -62,6 +64,8 @@ class Collector(ABC):
         self.config, self.job, self.block = config, job, WeightBlock(job.policy)
         self.asked = self.collected = self.open_calls = 0
         self.ready: deque[Unroll] = deque()  # taken from the actors early, for a checkpoint
+        self.slots: list[range] = []  # of each actor
+        self.tracing: Tracing | None = None  # set it to have unrolls traced
         self.failed = False
         self.discarded: list[Tally] = []  # ahead of the last unroll collected
         self.writer = None
@@ -84,11 +88,12 @@ class Collector(ABC):
     def close(self) -> None: ...
 
     def shares(self, default_workers: int) -> list[range]:
-        """Return each actor's slots."""
+        """Settle and return each actor's slots."""
         own = team.share(self.job.num_envs)
         workers = min(self.config.workers or default_workers, len(own))
         edges = [own.start + len(own) * worker // workers for worker in range(workers + 1)]
-        return [range(*ends) for ends in pairwise(edges)]
+        self.slots = [range(*ends) for ends in pairwise(edges)]
+        return self.slots
 
     def wait_until_ready(self) -> None:
         """Return once every actor has episodes in progress."""
@@ -122,7 +127,7 @@ class Collector(ABC):
 
     def ask_ahead(self, lag: int, plan: Plan | None = None) -> None:
         while self.open_calls <= lag:
-            self.submit(Play(self.asked, *self.published, plan))
+            self.submit(Play(self.asked, *self.published, plan, self.tracing))
             self.asked, self.open_calls = self.asked + 1, self.open_calls + 1
 
     def drain(self) -> None:

@@ -88,7 +88,7 @@ class RemoteCollector(Collector):
             raise ConfigError(f"The environment cannot be sent to actors ({error}). Use backend=inline.") from error
 
     def hire(self, shares: list[range]) -> None:
-        self.slots, self.messages = shares, [deque[Any]() for _ in shares]
+        self.messages = [deque[Any]() for _ in shares]
         self._order, self._proven, self._next_index = list(range(len(shares))), set[int](), [0] * len(shares)
         self.remotes.extend(self.spawn(number, slots) for number, slots in enumerate(shares))
 
@@ -114,7 +114,8 @@ class RemoteCollector(Collector):
             return
         for number, messages in enumerate(self.messages):
             while len(messages) <= lag:
-                self._send(number, self.message(Play(self._next_index[number], *self.published, None), number))
+                call = Play(self._next_index[number], *self.published, None, self.tracing)
+                self._send(number, self.message(call, number))
                 self._next_index[number] += 1
         self.asked = max(self._next_index)
 

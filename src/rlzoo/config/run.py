@@ -10,8 +10,8 @@ from rlzoo import registry
 from rlzoo.envs.gym import GymOptions
 from rlzoo.errors import ConfigError
 from rlzoo.runs.checkpoints import CheckpointConfig
+from rlzoo.runs.config import LogConfig
 from rlzoo.runs.periodic import Period
-from rlzoo.runs.recorder import LogConfig
 from rlzoo.schema import Count, Positive, Whole, parse, plain, settings
 
 NAMED_GROUPS = tuple(group for group in registry.PACKAGES if group != "preprocess")
@@ -24,6 +24,7 @@ class EvaluationConfig:
     greedy: bool = False  # take the likeliest action in place of sampling
     max_episode_steps: Count = 100_000  # an episode still going is scored as it stands
     levels: list[str] | str | None = None  # the zero-shot tests of a level family; null for its usual ones
+    verbose: bool = False  # log a line for each episode
 
 
 @settings

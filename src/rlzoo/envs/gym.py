@@ -1,13 +1,15 @@
 """Any Gymnasium environment."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
+from PIL import Image, ImageDraw, ImageFont
 
 from rlzoo.environment import Envs, Step
 from rlzoo.envs.level_queue import LevelQueue
@@ -86,6 +88,11 @@ def _find_spec(name: str) -> EnvSpec:
         raise ConfigError(f"Cannot make {env_id}: {error}") from error
 
 
+@dataclass(slots=True)
+class GymStep(Step):
+    whole_info: dict[int, dict[str, Any]] | None = None  # as each slot gave it, for episode records
+
+
 class GymEnvs(Envs):
     """Single environments stepped in turn.
 
@@ -123,16 +130,18 @@ class GymEnvs(Envs):
 
     def step(self, actions: np.ndarray) -> Step:
         reward, (terminated, truncated) = np.empty(self.num_envs), np.zeros((2, self.num_envs), bool)
-        infos = {}
+        infos, whole = {}, {}
         for slot, (env, action) in enumerate(zip(self.envs, actions, strict=True)):
             obs, reward[slot], is_terminal, is_cut, info = env.step(action)
+            whole[slot] = info
             if is_terminal or is_cut:
                 (terminated if is_terminal else truncated)[slot] = True
                 self._copy(obs, self._final_obs, slot)  # before the reset, which may write to the same array
                 infos[slot] = {key: _number(key, info[key]) for key in self.options.info_keys if key in info}
+                whole[slot] = dict(info)  # likewise
                 obs = self.begin(slot, None)
             self._copy(obs, self._obs, slot)
-        return Step(self._obs, reward, terminated, truncated, terminated | truncated, self._final_obs, infos)
+        return GymStep(self._obs, reward, terminated, truncated, terminated | truncated, self._final_obs, infos, whole)
 
     def _copy(self, obs: Any, batch: Arrays, slot: int) -> None:
         if self._bare:
@@ -142,12 +151,36 @@ class GymEnvs(Envs):
                 batch[name][slot] = entry
 
     def render(self) -> np.ndarray:
-        picture: Any = self.envs[0].render() if "rgb_array" in self.envs[0].metadata["render_modes"] else None
+        env = self.envs[0]
+        if env.render_mode == "ansi":
+            return _text_picture(str(env.render()))
+        picture: Any = env.render() if "rgb_array" in env.metadata["render_modes"] else None
         return super().render() if picture is None else np.array(picture)
 
     def close(self) -> None:
         for env in self.envs:
             env.close()
+
+
+def _text_picture(text: str) -> np.ndarray:
+    """Draw terminal text in a font of fixed width. Characters that it would colour, as to mark a player, are on red."""
+    rows: list[list[tuple[str, bool]]] = [[]]
+    coloured = False
+    for code, character in re.findall(r"\x1b\[([\d;]*)m|(.)", text, re.DOTALL):
+        if not character:
+            coloured = code.strip("0") != ""
+        elif character == "\n":
+            rows.append([])
+        else:
+            rows[-1].append((character.encode("latin-1", "replace").decode("latin-1"), coloured))
+    picture = Image.new("RGB", (7 * max(1, *map(len, rows)), 12 * len(rows)), "white")
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default_imagefont()
+    for y, row in enumerate(rows):
+        for x, (character, coloured) in enumerate(row):
+            if coloured:
+                pen.rectangle((7 * x, 12 * y, 7 * x + 6, 12 * y + 11), "salmon")
+            pen.text((7 * x, 12 * y), character, "black", font)
+    return np.asarray(picture)
 
 
 def _number(key: str, value: Any) -> float:

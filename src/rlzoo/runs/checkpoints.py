@@ -19,6 +19,7 @@ class CheckpointConfig(Period):
     every_seconds: Positive | None = 300.0
     keep: Count | None = 3  # the newest so many; null keeps all
     archive: Period = field(default_factory=Period)  # of checkpoints that are kept for good
+    background: bool = False  # copy the state, and write the copy while training goes on
 
 
 def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None) -> None:

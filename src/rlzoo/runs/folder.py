@@ -115,7 +115,7 @@ class RunFolder:
         return (metrics.exists() and metrics.stat().st_size > 0) or any(self.path.glob("checkpoints/**/*.pt"))
 
     def _remove_files(self) -> None:
-        for name in ("checkpoints", "tensorboard", "levels", "dumps"):
+        for name in ("checkpoints", "tensorboard", "levels", "dumps", "records"):
             shutil.rmtree(self.path / name, ignore_errors=True)
         for name in (
             "config.yaml",

@@ -1,13 +1,15 @@
-"""Pictures and arrays in a run's folder: of the levels being played, and of batches."""
+"""Pictures and arrays in a run's folder: of the levels being played, of episodes, and of batches."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from rlzoo.runs.folder import replacing
 
 MARGIN, CAPTION = 6, 14  # pixels
+_FONT = ImageFont.load_default()
 
 
 def contact_sheet(rows: dict[str, list[np.ndarray]]) -> np.ndarray:
@@ -20,6 +22,26 @@ def contact_sheet(rows: dict[str, list[np.ndarray]]) -> np.ndarray:
         for column, picture in enumerate(row):
             sheet.paste(Image.fromarray(picture), (MARGIN + column * across, line * down + CAPTION))
     return np.asarray(sheet)
+
+
+def side_by_side(views: dict[str, Image.Image], footer: str) -> np.ndarray:
+    """Return one RGB picture with each view under its caption, and a line of text below them."""
+    height, left = CAPTION + max(view.height for view in views.values()), MARGIN
+    sheet = Image.new("RGB", (MARGIN + sum(view.width + MARGIN for view in views.values()), height + CAPTION), "silver")
+    pen = ImageDraw.Draw(sheet)
+    for caption, view in views.items():
+        pen.text((left, 1), caption, "black", _FONT)
+        sheet.paste(view, (left, CAPTION))
+        left += view.width + MARGIN
+    pen.text((MARGIN, height + 1), footer, "black", _FONT)
+    return np.asarray(sheet)
+
+
+def write_gif(path: Path, pictures: Iterable[np.ndarray], seconds_per_frame: float) -> None:
+    first, *rest = (Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE) for picture in pictures)
+    duration = max(20, round(1000 * seconds_per_frame, -1))  # viewers slow down frames shorter than 20 ms
+    with replacing(path) as file:
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
 
 
 def save_picture(folder: Path, step: int, picture: np.ndarray) -> None:

@@ -6,7 +6,7 @@ import statistics
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from dataclasses import field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,28 +15,12 @@ from torch.utils.tensorboard import SummaryWriter
 
 from rlzoo.player import AGENT
 from rlzoo.progress import Progress
-from rlzoo.runs.periodic import Period
-from rlzoo.schema import Count, Positive, settings
+from rlzoo.runs.bonus_returns import BonusReturns
+from rlzoo.runs.cells import inert
+from rlzoo.runs.config import LogConfig
 from rlzoo.unroll import Tally
 
 SUMMARY_WINDOW = 100  # episodes in summary.json's mean_return
-
-
-@settings
-class PicturesConfig(Period):
-    every_steps: Count | None = 1_000_000
-    count: Count = 8  # levels of each sort
-
-
-@settings
-class LogConfig(Period):
-    every_seconds: Positive | None = 5.0
-    window: Count = 100  # episodes in the logged mean_return
-    console: bool = True
-    pictures: PicturesConfig = field(default_factory=PicturesConfig)  # of a curriculum's levels
-    tables: Period = field(default_factory=Period)  # of the same, with their scores and chances of replay
-    histograms: Period = field(default_factory=Period)  # of every layer, to TensorBoard
-    dumps: Period = field(default_factory=Period)  # of the latest batch, to files
 
 
 class Recorder:
@@ -63,6 +47,8 @@ class Recorder:
             self._table.writerow(["step", "return", "length", *(f"info.{key}" for key in info_keys)])
         self._board = SummaryWriter(str(run_dir / "tensorboard"), purge_step=progress.steps + 1, flush_secs=10)
         self._pending: dict[str, list[float]] = defaultdict(list)
+        self.readers: list[Callable[[Tally, int], None]] = []  # of the agent's unrolls, and the step that each began at
+        self._bonus_returns = BonusReturns()
         self._zero: float | None = None  # the clock's reading when `progress.seconds` was 0
         self._last_row = self._launch = (progress.steps, progress.seconds)
         self._first_update: tuple[int, float] | None = None
@@ -71,16 +57,28 @@ class Recorder:
         progress = self.progress
         progress.seconds = time.perf_counter() - (self._zero or 0)
         self.add(metrics, player)
-        for tally in tallies if player == AGENT else ():
-            for t, slot, score, length, info in tally.episodes:
-                step = progress.steps + t * tally.width + slot % tally.width + 1
-                self._table.writerow([step, score, length, *(info.get(key) for key in self.info_keys)])
-                self.returns.append(score)
-                self._pending["episode_length"].append(length)
-            self.episodes += len(tally.episodes)
-            progress.steps += tally.length * tally.width
+        for tally in tallies:
+            self.add({f"value/{stream}": mean for stream, mean in tally.values.items()}, player)
+            if player == AGENT:
+                self._count(tally)
         if progress.updates > self._updates_at_launch and not self._first_update:
             self._first_update = (progress.steps, progress.seconds)
+
+    def _count(self, tally: Tally) -> None:
+        start, pending = self.progress.steps, self._pending
+        for episode in tally.episodes:
+            info = (inert(episode.info.get(key)) for key in self.info_keys)
+            self._table.writerow([start + tally.steps_until(episode), episode.score, episode.length, *info])
+            self.returns.append(episode.score)
+            pending["episode_length"].append(episode.length)
+            pending["return_per_step"].append(episode.score / episode.length)
+        for episode, bonus in self._bonus_returns.of(tally):
+            pending["intrinsic_return"].append(bonus)
+            pending["intrinsic_return_per_step"].append(bonus / episode.length)
+        self.episodes += len(tally.episodes)
+        self.progress.steps += tally.length * tally.width
+        for read in self.readers:
+            read(tally, start)
 
     def start_clock(self) -> None:
         self._zero = time.perf_counter() - self.progress.seconds
@@ -106,7 +104,8 @@ class Recorder:
         row |= {"steps_per_second": self._rate_since(self._last_row), "episodes": self.episodes}
         if self.returns:
             row["mean_return"] = self.mean_return(self.config.window)
-        row |= {name: statistics.fmean(values) for name, values in self._pending.items()} | self.gauges()
+        metrics = {name: statistics.fmean(values) for name, values in self._pending.items()} | self.gauges()
+        row |= {name: x for name, x in metrics.items() if not any(fnmatchcase(name, p) for p in self.config.omit)}
         self._pending.clear()
         self._last_row = (progress.steps, progress.seconds)
         print(json.dumps(row), file=self._metric_file, flush=True)

@@ -1,0 +1,35 @@
+"""The settings under `log`."""
+
+from dataclasses import field
+
+from rlzoo.runs.memory import MemoryConfig
+from rlzoo.runs.periodic import Period
+from rlzoo.runs.records.config import RecordsConfig
+from rlzoo.schema import Count, Positive, settings
+
+ALWAYS_LOGGED = ("step", "seconds", "updates", "steps_per_second", "episodes", "mean_return")
+
+
+@settings
+class PicturesConfig(Period):
+    every_steps: Count | None = 1_000_000
+    count: Count = 8  # levels of each sort
+
+
+@settings
+class LogConfig(Period):
+    every_seconds: Positive | None = 5.0
+    window: Count = 100  # episodes in the logged mean_return
+    console: bool = True
+    omit: list[str] = field(default_factory=list)  # metrics to leave out, as names or patterns such as *loss
+    pictures: PicturesConfig = field(default_factory=PicturesConfig)  # of a curriculum's levels
+    tables: Period = field(default_factory=Period)  # of the same, with their scores and chances of replay
+    histograms: Period = field(default_factory=Period)  # of every layer, to TensorBoard
+    dumps: Period = field(default_factory=Period)  # of the latest batch, to files
+    actors: Period = field(default_factory=Period)  # of a line about each actor's episodes
+    memory: MemoryConfig = field(default_factory=MemoryConfig)
+    records: RecordsConfig = field(default_factory=RecordsConfig)  # of training episodes
+
+    def __post_init__(self) -> None:
+        if needed := [name for name in self.omit if name in ALWAYS_LOGGED]:
+            raise ValueError(f"omit cannot hold {needed[0]}, which every row has")

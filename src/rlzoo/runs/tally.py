@@ -1,0 +1,29 @@
+"""What the logs take from an unroll."""
+
+from rlzoo.networks.policy import Policy
+from rlzoo.streams import EXTRINSIC
+from rlzoo.unroll import Tally, Unroll
+
+
+def tally_of(unroll: Unroll, batch: Unroll, policy: Policy) -> Tally:
+    """Return the tally of a fresh `unroll`, which the learner sees as `batch`. It has steps only if it was traced."""
+    means = unroll.value.numpy().mean((0, 1)).tolist()
+    values = {stream.name: mean for stream, mean in zip(policy.streams.streams, means, strict=True)}
+    steps = {}
+    if "bonus" in batch.extras:
+        steps |= {
+            "bonus": batch.extras["bonus"],
+            "resets": unroll.resets,
+            "slot": unroll.slots.expand_as(unroll.resets),
+        }
+    if unroll.traces:
+        steps |= {
+            name: getattr(unroll, name) for name in ("action", "behaviour", "raw_reward", "terminated", "truncated")
+        }
+        steps |= {"version": unroll.version.expand_as(unroll.resets)}
+        steps |= {f"obs/{name}": entry for name, entry in unroll.acted_obs.items()}
+        for number, name in enumerate(values):
+            steps[f"reward/{name}"] = batch.reward if name == EXTRINSIC else batch.extras[name]
+            steps[f"value/{name}"] = unroll.value[..., number]
+    arrays = {name: tensor.detach().cpu().numpy() for name, tensor in steps.items()}
+    return Tally(unroll.length, unroll.width, unroll.episodes, values, arrays, unroll.traces)
