@@ -55,6 +55,11 @@ class Evaluation:
             + (f"\n{self._table()}" if self.tests else "")
         )
 
+    def _repr_html_(self) -> str:
+        from rlzoo.reports import evaluation_html  # only a notebook pays for its imports
+
+        return evaluation_html(self)
+
     def _table(self) -> str:
         rows = {name: [x.solve_rate or 0.0, x.mean, float(np.mean(x.lengths))] for name, x in self.tests.items()}
         width, first = max(map(len, ["zero-shot", *rows])), int(self.solved_above is None)
@@ -133,7 +138,7 @@ def _until_done_or_capped(
         step = envs.step(agent.act(obs, greedy=how.greedy))
         agent.reset(step.terminated | step.truncated)
         obs, score, length = step.obs, score + step.reward, length + 1
-        for slot in np.flatnonzero(counting & (step.finished | (length >= how.max_episode_steps))):
+        for slot in np.flatnonzero(counting & (step.finished | (length >= how.max_episode_steps))).tolist():
             result.returns.append(float(score[slot]))
             result.lengths.append(int(length[slot]))
             result.unfinished += not step.finished[slot]

@@ -138,6 +138,7 @@ class Launch:
             Periodic(self._draw_levels, progress, config.log.pictures, at_end=True),
             Periodic(self._list_levels, progress, config.log.tables, at_end=True),
             Periodic(self.display.update, progress, config.log),
+            Periodic(self._plot, progress, config.log.plots, at_end=True),
             Periodic(self._archive, progress, config.checkpoint.archive),
             Periodic(self._save, progress, config.checkpoint),
         ]
@@ -175,6 +176,13 @@ class Launch:
     def _dump(self) -> None:
         if snapshot := self.trainer.snapshot():
             gallery.save_tables(self.folder.path / "dumps", self.progress.steps, snapshot.batch)
+
+    def _plot(self) -> None:
+        from rlzoo.reports import plot  # only a run that plots pays for its imports
+
+        self.display.update()
+        if team.rank() == 0:
+            plot(self.folder.path, points=self.config.log.plots.points)
 
     def _save(self) -> None:
         self._write(partial(checkpoints.save, self.folder.path, self.progress.steps, keep=self.config.checkpoint.keep))

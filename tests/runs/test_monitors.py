@@ -5,8 +5,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import rlzoo
+from rlzoo.evaluation import Evaluation
 from rlzoo.runs.memory import MemoryConfig, MemoryMonitor
 
 from helpers import episodes, metrics, toy
@@ -55,6 +57,23 @@ def test_memory_counts_child_processes_apart_and_only_a_new_peak_is_told(caplog)
     monitor.measure()
     assert np.subtract(list(during.values()), list(before.values())) == pytest.approx([0, 110], abs=20)
     assert len(caplog.records) == 2
+
+
+def test_the_plot_is_redrawn_with_all_rows_so_far(monkeypatch):
+    drawn = []
+
+    def draw(logs, metrics, points):
+        drawn.extend((rows[-1]["step"], points) for rows in logs.values())
+        return Figure((1, 1))
+
+    monkeypatch.setattr("rlzoo.reports.panels.draw", draw)
+    run = rlzoo.train(*SMALL, "total_steps=400", "log.plots={every_cycles:2,points:7}")
+    assert drawn == [(160, 7), (320, 7), (400, 7)]
+    assert (run.dir / "plot.png").exists()
+
+
+def test_an_evaluation_shows_its_figures_in_a_notebook():
+    assert re.search(r"mean return\D*12\.5", Evaluation([10, 15], [3, 4])._repr_html_())
 
 
 def test_a_verbose_evaluation_tells_of_each_episode(caplog):

@@ -17,6 +17,11 @@ class PicturesConfig(Period):
 
 
 @settings
+class PlotsConfig(Period):
+    points: Count = 25  # on each curve, at most
+
+
+@settings
 class LogConfig(Period):
     every_seconds: Positive | None = 5.0
     window: Count = 100  # episodes in the logged mean_return
@@ -26,6 +31,7 @@ class LogConfig(Period):
     tables: Period = field(default_factory=Period)  # of the same, with their scores and chances of replay
     histograms: Period = field(default_factory=Period)  # of every layer, to TensorBoard
     dumps: Period = field(default_factory=Period)  # of the latest batch, to files
+    plots: PlotsConfig = field(default_factory=PlotsConfig)  # of every metric so far, as plot.png
     actors: Period = field(default_factory=Period)  # of a line about each actor's episodes
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     records: RecordsConfig = field(default_factory=RecordsConfig)  # of training episodes

@@ -124,6 +124,7 @@ class RunFolder:
             "metrics.jsonl",
             "summary.json",
             "run.log",
+            "plot.png",
             ".config.yaml.partial",
         ):
             (self.path / name).unlink(missing_ok=True)

@@ -1,5 +1,7 @@
 """What the logs take from an unroll."""
 
+from torch import Tensor
+
 from rlzoo.networks.policy import Policy
 from rlzoo.streams import EXTRINSIC
 from rlzoo.unroll import Tally, Unroll
@@ -9,7 +11,7 @@ def tally_of(unroll: Unroll, batch: Unroll, policy: Policy) -> Tally:
     """Return the tally of a fresh `unroll`, which the learner sees as `batch`. It has steps only if it was traced."""
     means = unroll.value.numpy().mean((0, 1)).tolist()
     values = {stream.name: mean for stream, mean in zip(policy.streams.streams, means, strict=True)}
-    steps = {}
+    steps: dict[str, Tensor] = {}
     if "bonus" in batch.extras:
         steps |= {
             "bonus": batch.extras["bonus"],
