@@ -1,13 +1,14 @@
-"""What a run prints: a live panel on a terminal, plain lines elsewhere. Log messages also go to run.log."""
+"""What a run prints: a live panel on a terminal or in a notebook, plain lines elsewhere; and its run.log."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
 from rich.console import Console, Group
 from rich.live import Live
+from rich.padding import Padding
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
@@ -48,12 +49,20 @@ class Display:
     def __init__(self, recorder: Recorder, limits: Limits) -> None:
         self.recorder, self.limits, self.console = recorder, limits, Console()
         self.row: dict[str, float] = {}
-        self.live = recorder.config.console and self.console.is_terminal and not self.console.is_dumb_terminal
+        terminal = self.console.is_terminal and not self.console.is_dumb_terminal
+        self.live = recorder.config.console and (terminal or self.console.is_jupyter)
+        self._redraw_cell: Callable[[], None] = lambda: None
 
     @contextmanager
     def showing(self) -> Iterator[None]:
         with ExitStack() as stack:
-            if self.live:
+            if self.live and self.console.is_jupyter:  # where rich's own `Live` would need ipywidgets
+                from IPython.display import display
+
+                # Padding, unlike a Group, can show itself as HTML.
+                cell = display(Padding(self._panel(), 0), display_id=True)
+                self._redraw_cell = lambda: cell.update(Padding(self._panel(), 0))
+            elif self.live:
                 stack.enter_context(Live(console=self.console, get_renderable=self._panel, refresh_per_second=2))
             yield
 
@@ -61,6 +70,7 @@ class Display:
         """Have the recorder write a row, and show it."""
         if row := self.recorder.write_row():
             self.row = row
+            self._redraw_cell()
             if not self.live:
                 log.info(" | ".join(f"{name} {value}" for name, value in self._figures().items()))
 

@@ -1,0 +1,60 @@
+"""The example notebooks learn on a real kernel, and a run behaves well in a cell."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell, new_notebook
+
+from helpers import ROOT, metrics, saved, summary, wait_for
+
+EXAMPLES = {  # what each must have learnt, and what it must show
+    "train_and_watch": ("result.mean > 300 and agent.act(falling, greedy=True).tolist() == [0, 1]", "image/gif"),
+    "your_own_loop": ("np.mean(curious[-10:]) > 0.9", "image/png"),
+    "new_algorithm_and_environment": ("result.mean > 0.8", "text/html"),
+}
+
+
+@pytest.fixture(autouse=True)
+def own_profile(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+
+
+def client(notebook):
+    return NotebookClient(notebook, timeout=600, kernel_name="python3")
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize("path", sorted((ROOT / "examples/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_an_example_is_stored_without_outputs_and_learns(path):
+    notebook, (learnt, shown) = nbformat.read(path, as_version=4), EXAMPLES[path.stem]
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    notebook.cells.append(new_code_cell(f"assert {learnt}"))
+    outputs = [output for cell in client(notebook).execute().cells for output in cell.get("outputs", [])]
+    assert any(shown in output.get("data", {}) for output in outputs)
+
+
+def test_a_cell_shows_one_panel_and_interrupting_it_saves_and_stops():
+    train = (
+        "run = rlzoo.train('env=cartpole', 'backend.workers=1', 'total_steps=1e9', 'log.every_steps=1', 'run_dir=run')"
+    )
+    runner = client(new_notebook(cells=[new_code_cell(f"import rlzoo\n{train}")]))
+
+    def interrupt():
+        log = Path("run/metrics.jsonl")
+        wait_for(lambda: log.exists() and log.read_text().count("\n") >= 20)
+        os.killpg(runner.km.provisioner.pgid, signal.SIGINT)  # as Jupyter does: the actor gets it too
+
+    with ThreadPoolExecutor(1) as pool:
+        interrupting = pool.submit(interrupt)
+        (cell,) = runner.execute().cells
+        interrupting.result()
+    steps = metrics("run")[-1]["step"]
+    assert (summary("run")["reason"], saved("run")["progress"]["steps"]) == ("SIGINT", steps)
+    (panel,) = (output["data"] for output in cell.outputs if output.output_type == "display_data")
+    assert f"{steps:,}/1,000,000,000" in panel["text/html"]
+    assert "".join(output.get("text", "") for output in cell.outputs).count("\n") < 10
