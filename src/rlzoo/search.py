@@ -53,7 +53,7 @@ def check_job(lines: Sequence[str], config: DictConfig, sweeper: DictConfig) -> 
 
 def measure(run: Run, name: str) -> float:
     """Return a figure of the run's summary, or else the last value logged under that name."""
-    figures = {}
+    figures: dict[str, float] = {}
     for line in (run.dir / "metrics.jsonl").read_text().splitlines():
         figures |= json.loads(line)
     figures |= {key: value for key, value in run.summary.items() if isinstance(value, int | float)}
