@@ -123,6 +123,22 @@ class Cue(gymnasium.Env):
         return self.show(0), float(self.pay(action, self.cue)) if over else 0.0, over, False, {}
 
 
+@task
+class Beacon(gymnasium.Env):
+    """Action 0 pays if a bar is in the upper half of the image, and action 1 if it is in the lower."""
+
+    observation_space, action_space = spaces.Box(0, 255, (16, 16, 3), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.low, self.image = self.np_random.integers(2), np.full((16, 16, 3), 30, np.uint8)
+        self.image[10 * self.low : 10 * self.low + 6, self.np_random.integers(3, 6) : 13] = 220
+        return self.image, {}
+
+    def step(self, action):
+        return self.image, float(action == self.low), True, False, {}
+
+
 class Payout(gymnasium.Env):
     """A level is (length, pay). It shows both and the step, and its last step pays `pay` times a random share."""
 

@@ -74,6 +74,11 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
         if option := next((option for option in tuned if catalog.has(f"tuned/{option}")), None):
             choices["tuned"] = option
     layers = _load(catalog, choices)
+    if "experiment" not in choices and catalog.has(f"tuned/curricula/{kinds[0]}"):
+        # Only into the sections that the curriculum has: tuning an editor must not add one.
+        sections = catalog.load({"tuned": f"curricula/{kinds[0]}"})["curriculum"].items()
+        present = {key: x for key, x in sections if isinstance(layers["curriculum"].get(key), dict)}
+        layers["curriculum"] = merged(layers["curriculum"], present)
     part, own = choose("curriculum", _resolved(settings, "curriculum"))
     if "experiment" not in choices and part.needs_whole_episodes(own) and isinstance(make_envs.source, LevelFamily):
         layers["unroll_length"] = max(layers["unroll_length"], make_envs.source.max_episode_steps or 0)

@@ -23,6 +23,8 @@ class Step:
     finished: np.ndarray  # [B] bool: the whole episode is over and its score is due
     final_obs: Arrays | None = None  # [B, ...] the last observation, in the rows that were truncated
     info: dict[int, dict[str, Any]] | None = None  # extra columns for episodes.csv, by finished slot
+    whole_info: dict[int, dict[str, Any]] | None = None  # all that each slot said of the step, for episode records
+    shaped_reward: np.ndarray | None = None  # [B] to learn from, in place of the score
 
 
 class Envs(ABC):
@@ -74,3 +76,7 @@ class EnvSource(ABC):
     @abstractmethod
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         """Make a batch that may use `threads` cores, and that can draw itself if `render` is set."""
+
+    def when_tested(self) -> dict[str, Any]:
+        """Return the settings that differ when an agent is scored, such as those that turn off aids to training."""
+        return {}

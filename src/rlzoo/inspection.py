@@ -1,16 +1,12 @@
 """A look inside a player's latest update, for debugging."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlzoo.networks.layers import Dense
+from rlzoo.networks.layers import tapped
 from rlzoo.player import Player
 
 
@@ -33,18 +29,11 @@ def inspect(player: Player) -> Snapshot | None:
             f"{kind}/{names[weight]}": x for kind, x in ({"weights": weight, "gradients": gradient} | state).items()
         }
 
-    def noting(name: str, method: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-        output = method(x)
-        layers[f"outputs/{name}"] = output.clone()
-        return output
-
-    with ExitStack() as stack, torch.no_grad(), torch.random.fork_rng(devices=[]):
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
         targets = player.algorithm.targets(batch)
-        for name, layer in policy.named_modules():  # whose methods are called directly, so hooks would not fire
-            for method in filter(partial(hasattr, layer), ["forward", "slide"] if isinstance(layer, Dense) else []):
-                stack.enter_context(patch.object(layer, method, partial(noting, name, getattr(layer, method))))
-        policy(batch.acted_obs, batch.state, batch.resets)
-
+        with tapped(policy) as seen:
+            policy(batch.acted_obs, batch.state, batch.resets)
+    layers |= {f"outputs/{name}": seen[layer][1] for name, layer in policy.named_modules() if layer in seen}
     shown = {f"obs/{name}": x for name, x in batch.acted_obs.items()}
     shown |= {"action": batch.action, "reward": batch.reward, "target": targets.value}
     figures = {"value": targets.baseline[..., 0].mean(), "advantage": targets.advantage.mean()}

@@ -17,7 +17,7 @@ from rlzoo.environment import Envs
 from rlzoo.errors import ConfigError
 from rlzoo.evaluation import Evaluation, playing
 from rlzoo.player import AGENT
-from rlzoo.recipes import build_envs
+from rlzoo.recipes import as_tested, build_envs
 from rlzoo.runs.gallery import write_gif
 from rlzoo.schema import Count, Positive, settings
 
@@ -48,9 +48,8 @@ def play(
     limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
     episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
     result = Evaluation()
-    with closing(
-        playing(agent, build_envs(config.env, config.preprocess), episodes, config.seed, result, render=True)
-    ) as steps:
+    make_envs = build_envs(as_tested(config.env, config.preprocess), config.preprocess)
+    with closing(playing(agent, make_envs, episodes, config.seed, result, render=True)) as steps:
         first = next(steps)
         pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
         if path:

@@ -56,6 +56,7 @@ class Player:
             for batch in self.replay.batches(unroll):
                 ready = transformed if batch is unroll else self.transforms(self.upload(batch))
                 self.replay.update_priorities(ready)
+                self.optimizer.study(self.policy, ready)
                 rows.append(self.algorithm.update(ready))
                 self.latest = ready if self.optimizer.watched else None
                 self.optimizer.progress.updates += self.leads

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from rlzoo.errors import ConfigError, unknown
 
-# Where each group's built-in parts live. Every module there is imported when the group is first needed.
+# Where each group's built-in parts live. Its modules and packages are imported when the group is first needed.
 PACKAGES = {
     "algo": ["algos"],
     "env": ["envs"],
@@ -81,5 +81,5 @@ def _is_built_in(part: type) -> bool:
 def _import_built_ins(group: str) -> None:
     for name in PACKAGES[group]:
         package = import_module(f"rlzoo.{name}")
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             import_module(module.name)

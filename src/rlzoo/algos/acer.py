@@ -78,8 +78,8 @@ class ACER(Algorithm):
         """Return [T, B, samples, ...], drawn ahead so that no result depends on the threads."""
         policy, samples = self.policy, self.config.duelling_samples + 1
         samples = 0 if isinstance(policy.action_values, Table) else samples
-        uniform = torch.rand(batch.length, batch.width, samples, *policy.actions.noise_shape, dtype=torch.float64)
-        return policy.actions.noise(uniform.clamp_(min=2.0**-53)).to(policy.device, policy.dtype, non_blocking=True)
+        noise = policy.actions.draw_noise(batch.length, batch.width, samples)
+        return noise.to(policy.device, policy.dtype, non_blocking=True)
 
     def _loss(self, batch: Unroll, noise: Tensor, weights: Tensor, index: Tensor) -> Metrics:
         config, actions, part = self.config, self.policy.actions, batch.part(index)

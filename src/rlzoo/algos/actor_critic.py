@@ -79,9 +79,10 @@ class ActorCritic(Algorithm):
         return self.gae_targets(self._refreshed(unroll), self.config.lam)
 
     def update(self, batch: Unroll) -> Metrics:
-        config, (samples, items), rows = self.config, self._samples(self._refreshed(batch)), []
+        config, (whole, items), rows = self.config, self._samples(self._refreshed(batch)), []
         for _ in range(config.epochs):
-            for index in items[torch.randperm(len(items))].tensor_split(min(config.minibatches, len(items))):
+            for chosen in items[torch.randperm(len(items))].tensor_split(min(config.minibatches, len(items))):
+                samples, index = self.minibatch(whole, chosen)
                 if config.popart:
                     self.value_head.adapt(samples.target[:, index].flatten(0, 1), config.popart_decay)
                 scale = len(index) * samples.steps_per_column if config.reduction == "sum" else 1
@@ -89,6 +90,10 @@ class ActorCritic(Algorithm):
                     self.critic_optimizer.step(partial(self._critic_loss, samples), index, scale)
                 rows.append(self.optimizer.step(partial(self._loss, samples), index, scale))
         return average(rows)
+
+    def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
+        """Return samples, and the columns of them to take a step on. Random changes belong here, ahead of threads."""
+        return samples, index
 
     def check(self, length: int, width: int) -> None:
         items, what = (width, "environments") if self.policy.core else (length * width, "steps")
@@ -118,9 +123,8 @@ class ActorCritic(Algorithm):
         samples = Samples.of(batch, log_prob, target, advantage, scale)
         if self.policy.core:
             return samples, torch.arange(batch.width)
-        return samples.flattened(), torch.arange(
-            batch.steps
-        ) if batch.valid is None else batch.valid.flatten().nonzero()[:, 0]
+        steps = torch.arange(batch.steps) if batch.valid is None else batch.valid.flatten().nonzero()[:, 0]
+        return samples.flattened(), steps
 
     def _advantage(self, target: Tensor, value: Tensor) -> Tensor:
         in_own_units = self.config.popart and not self.config.normalize_advantage

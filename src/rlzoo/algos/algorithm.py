@@ -46,6 +46,7 @@ class Algorithm(ABC):
     Config: type = AlgorithmConfig
     corrects_for_replay = False  # whether data from older policies is sound to learn from
     needs_action_values = False
+    feed_forward_only = False
 
     def __init__(self, config: Any, policy: Policy, optimizer: Optimizer) -> None:
         self.config, self.policy, self.optimizer = config, policy, optimizer

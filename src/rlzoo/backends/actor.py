@@ -209,7 +209,8 @@ class _Tape:
         self.features.append(features)
         self.distributions.append(distribution)
         self.actions.append(action)
-        self.reward[t], self.terminated[t], self.truncated[t] = step.reward, step.terminated, step.truncated
+        self.reward[t] = step.reward if step.shaped_reward is None else step.shaped_reward
+        self.terminated[t], self.truncated[t] = step.terminated, step.truncated
 
     def cut(self, length: int) -> None:
         self.obs = {name: tensor[: length + 1] for name, tensor in self.obs.items()}

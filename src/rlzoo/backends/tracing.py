@@ -40,7 +40,7 @@ class Tracer:
             self.traces[0].pictures.append(file.getvalue())
         step = self.envs.step(actions)
         if self.wanted.info:
-            infos = getattr(step, "whole_info", step.info) or {}
+            infos = step.whole_info or step.info or {}
             for column, trace in enumerate(self.traces):
                 items = islice(infos.get(column, {}).items(), INFO_KEYS)
                 trace.infos.append({str(key): _plain(value) for key, value in items})

@@ -12,8 +12,9 @@ OPTIMIZER_SHAPE = ("name", "centered", "momentum")  # the settings that decide w
 _BUFFER_SHAPE = ("capacity", "compression", "classes", "insertion", "sampling", "priority", "feature_size")
 # What the saved state was shaped by, or what gives it its meaning.
 FIXED = (
-    *("seed", "num_envs", "unroll_length", "algo.name", "intrinsic.name", "network.*"),
+    *("seed", "num_envs", "unroll_length", "algo.name", "algo.augmentations", "intrinsic.name", "network.*"),
     *("env.name", "env.game", "env.id", "env.info_keys", "env.size", "env.walls", "env.mazes", "env.full_grid"),
+    *("env.terrain", "env.tracks", "env.control_points", "env.goal_bins"),
     *(f"curriculum.{key}" for key in ("name", "generator", "antagonist", "count", "first", "score", "window")),
     *(f"curriculum.buffer{key}" for key in ("", ".capacity", ".score", ".window", ".scored_by")),
     *("curriculum.teacher.network.*", "curriculum.*.algo.name", "curriculum.*.optimizer.name"),

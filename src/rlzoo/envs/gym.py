@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from importlib import import_module
 from typing import Any
 
@@ -88,11 +88,6 @@ def _find_spec(name: str) -> EnvSpec:
         raise ConfigError(f"Cannot make {env_id}: {error}") from error
 
 
-@dataclass(slots=True)
-class GymStep(Step):
-    whole_info: dict[int, dict[str, Any]] | None = None  # as each slot gave it, for episode records
-
-
 class GymEnvs(Envs):
     """Single environments stepped in turn.
 
@@ -141,7 +136,7 @@ class GymEnvs(Envs):
                 whole[slot] = dict(info)  # likewise
                 obs = self.begin(slot, None)
             self._copy(obs, self._obs, slot)
-        return GymStep(self._obs, reward, terminated, truncated, terminated | truncated, self._final_obs, infos, whole)
+        return Step(self._obs, reward, terminated, truncated, terminated | truncated, self._final_obs, infos, whole)
 
     def _copy(self, obs: Any, batch: Arrays, slot: int) -> None:
         if self._bare:

@@ -1,7 +1,5 @@
 """The two forms of Q(s, a) in ACER (Wang et al., arXiv:1611.01224)."""
 
-import math
-
 import torch
 from gymnasium import Space, spaces
 from torch import Tensor, nn
@@ -33,7 +31,9 @@ class Duelling(nn.Module):
         super().__init__()
         self.categories = actions.noise_shape[1] if isinstance(actions, Categorical) else 0
         activation = config.tower_activation or config.activation
-        self.tower = MLP(inputs + math.prod(actions.noise_shape), config.towers or [64], activation, config.init)
+        self.tower = MLP(
+            inputs + actions.noise_shape[0] * (self.categories or 1), config.towers or [64], activation, config.init
+        )
         self.head = Dense(head_weight(streams, self.tower.size, config.init, config.policy_gain))
 
     def forward(self, features: Tensor, action: Tensor, dtype: torch.dtype) -> Tensor:

@@ -17,6 +17,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.spaces import shape_of
 
+FORBIDDEN = -1e9  # the logit of an action that cannot be taken: finite, so that 0 times its logarithm is 0
 _LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
 
 
@@ -32,6 +33,10 @@ class Actions(nn.Module, ABC):
     @abstractmethod
     def noise(self, uniform: Tensor) -> Tensor:
         """Turn [..., *noise_shape] numbers in (0, 1) into what `sample` takes."""
+
+    def draw_noise(self, *shape: int) -> Tensor:
+        """Return noise for so many actions, on the host, from torch's global stream."""
+        return self.noise(torch.rand(*shape, *self.noise_shape, dtype=torch.float64).clamp_(min=2.0**-53))
 
     @abstractmethod
     def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
@@ -71,8 +76,7 @@ class Categorical(Actions):
         self.noise_shape = (counts.size, int(counts.max()))
         self.inputs, self.shifted = math.prod(self.noise_shape), bool(np.any(start))
         self.padded = bool(counts.min() < counts.max())
-        # Finite, so that a probability of 0 times its logarithm is 0.
-        padding = torch.tensor(np.arange(counts.max()) >= counts.reshape(-1, 1)) * -1e9
+        padding = torch.tensor(np.arange(counts.max()) >= counts.reshape(-1, 1)) * FORBIDDEN
         self.register_buffer("padding", padding, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -86,7 +90,7 @@ class Categorical(Actions):
         return (distribution + noise).argmax(-1)
 
     def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
-        return self.sample(self.padding, noise)
+        return self.sample(FORBIDDEN * (distribution < FORBIDDEN / 2), noise)
 
     def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
         return distribution.gather(-1, action.unsqueeze(-1)).sum((-2, -1))
@@ -171,9 +175,63 @@ class Gaussian(Actions):
         return np.minimum(np.maximum(scaled, self.space.low), self.space.high).astype(self.space.dtype, copy=False)
 
 
+class Beta(Actions):
+    """Bounded continuous actions, from 0 to 1 within rlzoo (Chou et al., 2017). A distribution holds both shapes.
+
+    They stay above 1. A sample is one of two gamma variables' share of their sum, each the first of a few tries that
+    Marsaglia and Tsang's test (2000) accepts. All fail less than once in a million. Zero noise gives about the median.
+    """
+
+    TRIES, EDGE = 5, 1e-6
+
+    def __init__(self, space: spaces.Box) -> None:
+        super().__init__()
+        if not (np.maximum(abs(space.low), abs(space.high)) < 1e30).all():
+            raise ConfigError(f"network.continuous=beta needs actions with bounds, not {space}.")
+        self.space, self.inputs = space, 2 * math.prod(space.shape)
+        self.noise_shape = (self.inputs // 2, 2, self.TRIES, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.softplus(x).unflatten(-1, (-1, 2)) + 1
+
+    def noise(self, uniform: Tensor) -> Tensor:
+        return torch.special.ndtri(uniform)
+
+    def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        (normal, test), base = noise.unbind(-1), distribution[..., None] - 1 / 3
+        cube = (1 + normal * (9 * base).rsqrt()).clamp(min=1e-10) ** 3
+        accepted = torch.special.ndtr(test).log() <= 0.5 * normal.square() + base * (1 - cube + cube.log())
+        gamma = (base * cube).gather(-1, accepted.byte().argmax(-1, keepdim=True))[..., 0]
+        return (gamma[..., 0] / gamma.sum(-1)).clamp(self.EDGE, 1 - self.EDGE)
+
+    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+        return torch.special.ndtr(noise[..., 0, 0, 0]).clamp(self.EDGE, 1 - self.EDGE)
+
+    def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
+        return self._torch(distribution).log_prob(torch.stack([action, 1 - action], -1)).sum(-1)
+
+    def entropy(self, distribution: Tensor) -> Tensor:
+        return self._torch(distribution).entropy().sum(-1)
+
+    def kl(self, p: Tensor, q: Tensor) -> Tensor:
+        return torch.distributions.kl_divergence(self._torch(p), self._torch(q)).sum(-1)
+
+    def gap(self, distribution: Tensor, action: Tensor) -> Tensor:
+        return distribution[..., 0] / distribution.sum(-1) - action
+
+    def to_env(self, action: np.ndarray) -> np.ndarray:
+        low, high = self.space.low, self.space.high
+        return (low + action.reshape(-1, *low.shape) * (high - low)).astype(self.space.dtype, copy=False)
+
+    @staticmethod
+    def _torch(distribution: Tensor) -> torch.distributions.Dirichlet:
+        return torch.distributions.Dirichlet(distribution, validate_args=False)
+
+
 def actions_for(space: Space, config: NetworkConfig | None = None, *, rescale: bool = False) -> Actions:
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        return Gaussian(space, config or NetworkConfig(), rescale)
+        config = config or NetworkConfig()
+        return Beta(space) if config.continuous == "beta" else Gaussian(space, config, rescale)
     if rescale:
         raise ConfigError(f"preprocess.rescale_action needs continuous actions, not {space}.")
     if isinstance(space, spaces.Discrete):

@@ -19,6 +19,7 @@ class NetworkConfig:
     padded_trunk: Literal["plain", "towers", "hybrid_towers", "text", "impala"] | None = None
     image_layers: list[Count] = field(default_factory=lambda: [512])  # dense layers after the convolutions
     pixel_scale: Positive = 1 / 255  # for uint8 images that are not normalised
+    pixel_shift: float = 0.0  # added after that
     embedding: Count | None = None  # the width of a linear map on each categorical entry; null leaves it one-hot
     vector_layers: list[Count] = field(default_factory=list)  # dense layers on all the other entries together
     predictor_summary: Literal["rows", "columns"] | None = None  # join a summary of RND's predictor to them
@@ -38,6 +39,8 @@ class NetworkConfig:
     policy_gain: Positive = 0.01  # the size of the last layers' first weights
     value_gain: Positive = 1.0
 
+    action_mask: str | None = None  # an entry that is 0 for each Discrete action which is not allowed
+    continuous: Literal["gaussian", "beta"] = "gaussian"  # the distribution of Box actions; a Beta needs bounds
     log_std: float = 0.0  # where continuous actions' spread starts
     predict_std: bool = False  # let it depend on the observation
     nonnegative_entropy: bool = False  # floor each continuous component's entropy at 0

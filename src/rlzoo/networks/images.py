@@ -56,7 +56,7 @@ class ImageEncoder(nn.Module):
         self.activation, self.size = ACTIVATIONS[config.activation], self.dense.size
 
         pixels = space.dtype == np.uint8
-        self.scale = config.pixel_scale if pixels else 1.0
+        self.scale, self.shift = (config.pixel_scale, config.pixel_shift) if pixels else (1.0, 0.0)
         self.standardizer = None
         if normalize:
             epsilon = normalize.pixel_epsilon if pixels else normalize.epsilon
@@ -66,7 +66,7 @@ class ImageEncoder(nn.Module):
         cells, convs = self.cells(images), cast("list[Convolution]", [*self.convs])
         if self.trunk is not None:
             x = self.trunk(self._scaled(cells, dtype).permute(0, 3, 1, 2))
-        elif distinct := distinct_cells(cells, self.standardizer is not None):
+        elif not convs[0].tap and (distinct := distinct_cells(cells, self.standardizer is not None)):
             patches, places = distinct
             patches.table = self._scaled(patches.table, dtype, places)
             # Deeper windows see more of the image and repeat less, so once a layer is dense the rest are too.
@@ -83,7 +83,8 @@ class ImageEncoder(nn.Module):
     def _scaled(self, cells: Tensor, dtype: torch.dtype, places: Tensor | None = None) -> Tensor:
         if self.standardizer:
             return self.standardizer.forward(cells, places).to(dtype)
-        return cells.to(dtype, copy=True).mul_(self.scale)
+        scaled = cells.to(dtype, copy=True).mul_(self.scale)
+        return scaled.add_(self.shift) if self.shift else scaled
 
     def fit(self, images: Tensor) -> None:
         """Update the normaliser from [T, B, ...] images. Neighbours in time are so alike that one in four will do."""

@@ -1,7 +1,8 @@
 """Layers that compute in their input's precision, and how weights start."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
@@ -80,12 +81,18 @@ def head_weight(outputs: int, inputs: int, init: Init, gain: float) -> nn.Parame
 class Dense(nn.Module):
     """A linear map. Its weights may be held more precisely than it computes."""
 
+    tap: Callable[[Tensor, Tensor], None] | None = None  # see `tapped`
+
     def __init__(self, weight: nn.Parameter) -> None:
         super().__init__()
         self.weight, self.bias = weight, nn.Parameter(torch.zeros(len(weight)))
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, cast(self.weight, x.dtype), cast(self.bias, x.dtype))
+        y = F.linear(x, cast(self.weight, x.dtype), cast(self.bias, x.dtype))
+        if self.tap is None:
+            return y
+        self.tap(x, y)
+        return y.clone()  # for the activation to overwrite
 
 
 class Convolution(Dense):
@@ -97,12 +104,29 @@ class Convolution(Dense):
 
     def slide(self, x: Tensor) -> Tensor:
         # An exported program serves every batch size, so it cannot choose by this one.
-        if not torch.compiler.is_exporting() and x.numel() <= TINY_INPUT and x.is_cpu:
-            windows = x.unfold(1, self.kernel, self.stride).unfold(2, self.kernel, self.stride)
-            return self.forward(windows.permute(0, 1, 2, 4, 5, 3).flatten(3))
+        if self.tap or (not torch.compiler.is_exporting() and x.numel() <= TINY_INPUT and x.is_cpu):
+            return self.forward(windows(x, (self.kernel, self.kernel), self.stride))
         weight = self.weight.to(x.dtype).view(len(self.weight), self.kernel, self.kernel, -1)
         channels_last = F.conv2d(x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2), self.bias.to(x.dtype), self.stride)
         return channels_last.permute(0, 2, 3, 1)
+
+
+def windows(x: Tensor, kernel: tuple[int, int], stride: int) -> Tensor:
+    """Return a row for each place of a kernel on [B, H, W, C]."""
+    return x.unfold(1, kernel[0], stride).unfold(2, kernel[1], stride).permute(0, 1, 2, 4, 5, 3).flatten(3)
+
+
+@contextmanager
+def tapped(network: nn.Module) -> Iterator[dict[Dense, tuple[Tensor, Tensor]]]:
+    """Yield a record of each layer's latest input and output. A convolution's are [B, H, W, ...], a row a window."""
+    layers, seen = [module for module in network.modules() if isinstance(module, Dense)], {}
+    for layer in layers:
+        layer.tap = lambda x, y, layer=layer: seen.update({layer: (x, y)})  # type: ignore[misc]
+    try:
+        yield seen
+    finally:
+        for layer in layers:
+            del layer.tap
 
 
 class MLP(nn.ModuleList):

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from rlzoo.networks.config import NetworkConfig
-from rlzoo.networks.layers import ACTIVATIONS, Dense, Init, hidden_weight
+from rlzoo.networks.layers import ACTIVATIONS, Dense, Init, hidden_weight, windows
 
 
 def _same(x: Tensor, kernel: Sequence[int], stride: int, value: float = 0.0) -> Tensor:
@@ -23,8 +23,11 @@ class Conv(Dense):
         self.kernel, self.stride = kernel, stride
 
     def forward(self, x: Tensor) -> Tensor:
+        x = _same(x, self.kernel, self.stride)
+        if self.tap:
+            return super().forward(windows(x.permute(0, 2, 3, 1), self.kernel, self.stride)).permute(0, 3, 1, 2)
         weight = self.weight.to(x.dtype).view(len(self.weight), *self.kernel, -1).permute(0, 3, 1, 2)
-        return F.conv2d(_same(x, self.kernel, self.stride), weight, self.bias.to(x.dtype), self.stride)
+        return F.conv2d(x, weight, self.bias.to(x.dtype), self.stride)
 
 
 class Apply(nn.Module):

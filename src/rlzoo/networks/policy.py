@@ -4,21 +4,21 @@ import copy
 from collections.abc import Iterator
 
 import torch
-from gymnasium import Space
+from gymnasium import Space, spaces
 from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.action_values import ActionValues, Duelling, Table
-from rlzoo.networks.actions import actions_for
+from rlzoo.networks.actions import FORBIDDEN, actions_for
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.networks.cores import Core
 from rlzoo.networks.encoder import Encoder
-from rlzoo.networks.layers import Dense, cast, head_weight
+from rlzoo.networks.layers import Dense, cast, head_weight, tapped
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.towers import make_tower
 from rlzoo.networks.value import ValueHead
 from rlzoo.registry import register
-from rlzoo.spaces import Spaces, matching
+from rlzoo.spaces import Spaces, matching, shape_of
 from rlzoo.streams import Streams
 from rlzoo.unroll import Obs
 
@@ -27,7 +27,8 @@ from rlzoo.unroll import Obs
 class Policy(nn.Module):
     """An encoder, an optional recurrent core, and towers for the action distribution and the values.
 
-    The critic may have an encoder and a core of its own, whose features follow the others.
+    The critic may have an encoder and a core of its own, whose features follow the others. Any mask of the actions
+    comes last.
 
     Args:
         streams: the rewards that it has a value for.
@@ -56,6 +57,7 @@ class Policy(nn.Module):
         self.acting_spaces = {name: space for name, space in obs_spaces.items() if name not in hidden}
         if not self.acting_spaces:
             raise ConfigError("network.critic_keys takes every entry of the observation, and leaves none to act on.")
+        self.mask_key = config.action_mask and _mask_key(config.action_mask, self.acting_spaces, action_space)
         self.encoder = self.make_encoder(config, normalize and normalize.within(self.acting_spaces, obs_spaces))
         self.core = _core(config, self.encoder)
         self.size = (self.core or self.encoder).size
@@ -66,6 +68,7 @@ class Policy(nn.Module):
             self.critic_core = _core(config, self.critic) if config.separate else None
         self.critic_start = self.size if config.separate else 0  # where the features that the value reads begin
         critic_size = self.size - self.critic_start + ((self.critic_core or self.critic).size if self.critic else 0)
+        self.critic_end = self.critic_start + critic_size
         self.state_size = sum(core.state_size for core in (self.core, self.critic_core) if core)
 
         self.policy_tower, self.value_tower = make_tower(config, self.size), make_tower(config, critic_size)
@@ -100,9 +103,10 @@ class Policy(nn.Module):
             return core(x.unflatten(0, shape), state, resets).flatten(0, 1) if core else x
 
         if not self.critic:
-            return through(self.encoder, self.core, state)
+            return self._with_mask(through(self.encoder, self.core, state), flat)
         own, critics = self._split(state)
-        return torch.cat([through(self.encoder, self.core, own), through(self.critic, self.critic_core, critics)], 1)
+        both = [through(self.encoder, self.core, own), through(self.critic, self.critic_core, critics)]
+        return self._with_mask(torch.cat(both, 1), flat)
 
     def step(self, obs: Obs, state: Tensor) -> tuple[Tensor, Tensor]:
         """Return the features of [B] observations, for `distribution` and `value`, and the next recurrent state.
@@ -110,24 +114,31 @@ class Policy(nn.Module):
         If no value is wanted, the entries that only the critic sees can be left out.
         """
         if not self.critic:
-            return self._step(self.encoder, self.core, obs, state)
+            features, state = self._step(self.encoder, self.core, obs, state)
+            return self._with_mask(features, obs), state
         own, critics = self._split(state)
         features, own = self._step(self.encoder, self.core, obs, own)
         if len(obs) == len(self.obs_spaces):
             more, critics = self._step(self.critic, self.critic_core, obs, critics)
             features = torch.cat([features, more], 1)
-        return features, torch.cat([own, critics], 1)
+        return self._with_mask(features, obs), torch.cat([own, critics], 1)
 
     def _step(self, encoder: Encoder, core: Core | None, obs: Obs, state: Tensor) -> tuple[Tensor, Tensor]:
         features = encoder.forward(obs, self.trunk_dtype)
         return core.step(features, state) if core else (features, state)
 
+    def _with_mask(self, features: Tensor, obs: Obs) -> Tensor:
+        return torch.cat([features, obs[self.mask_key].to(features.dtype)], 1) if self.mask_key else features
+
     def _split(self, state: Tensor) -> tuple[Tensor, ...]:
         return state.tensor_split([self.core.state_size if self.core else 0], 1)
 
     def distribution(self, features: Tensor) -> Tensor:
-        features = features[..., : self.size] if self.critic else features
-        return self.actions.forward(self.policy_head.forward(cast(self.policy_tower.forward(features), self.dtype)))
+        own = features[..., : self.size] if self.critic or self.mask_key else features
+        logits = self.policy_head.forward(cast(self.policy_tower.forward(own), self.dtype))
+        if self.mask_key:
+            logits = logits.masked_fill(features[..., -self.actions.inputs :] == 0, FORBIDDEN)
+        return self.actions.forward(logits)
 
     def value(self, features: Tensor) -> Tensor:
         """Return [..., S]."""
@@ -143,10 +154,12 @@ class Policy(nn.Module):
     def advantage(self, features: Tensor, action: Tensor) -> Tensor:
         """Return the duelling network's [N, M, S] for [N] features and [N, M, D] actions."""
         assert isinstance(self.action_values, Duelling)
-        return self.action_values.forward(features[:, self.critic_start :], action, self.dtype)
+        return self.action_values.forward(features[:, self.critic_start : self.critic_end], action, self.dtype)
 
     def _value_features(self, features: Tensor) -> Tensor:
-        features = features[..., self.critic_start :] if self.critic_start else features
+        features = (
+            features[..., self.critic_start : self.critic_end] if self.critic_start or self.mask_key else features
+        )
         return cast(self.value_tower.forward(features), self.dtype)
 
     @torch.no_grad()
@@ -155,6 +168,21 @@ class Policy(nn.Module):
         if not len(final_state):
             return value[1:].detach()
         return self.streams.next_values(value, self.value(self.step(final_obs, final_state)[0]), truncated)
+
+    def score_slopes(self, obs: Obs, value_deviation: float) -> dict[Dense, tuple[Tensor, Tensor]]:
+        """Return each layer's inputs for [B] observations, and the gradients at its outputs of a log likelihood.
+
+        That is of an action drawn from the policy and a target drawn about the value, which gives Fisher information.
+        """
+        with tapped(self) as seen, torch.enable_grad():
+            features = self.step(obs, self.initial_state(len(next(iter(obs.values())))))[0]
+            distribution = self.distribution(features)
+            value = self.value(features) / self.value_head.deviation if self.value_head else self.table(features)
+            action = self.actions.sample(distribution.detach(), self.actions.draw_noise(len(value)).to(value))
+            pull = torch.randn(value.shape).to(value) / value_deviation
+            score = self.actions.log_prob(distribution, action).sum() + (pull * value).sum()
+            slopes = torch.autograd.grad(score, [output for _, output in seen.values()])
+        return {layer: (x.detach(), slope) for (layer, (x, _)), slope in zip(seen.items(), slopes, strict=True)}
 
     def fit(self, obs: Obs) -> None:
         """Update the normalisers from [T, B, ...] observations."""
@@ -196,6 +224,13 @@ class Policy(nn.Module):
         """Yield all that is published to actors: the weights, and the normalisers' statistics."""
         yield from self.parameters()
         yield from self.buffers()
+
+
+def _mask_key(path: str, entries: Spaces, actions: Space) -> str:
+    name = matching(entries, [path])[0]
+    if not isinstance(actions, spaces.Discrete) or shape_of(entries[name]) != (actions.n,):
+        raise ConfigError(f"network.action_mask needs an element for each Discrete action. {path} is {entries[name]}.")
+    return name
 
 
 def _core(config: NetworkConfig, encoder: Encoder) -> Core | None:

@@ -11,6 +11,7 @@ from rlzoo import registry, schema, team
 from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
 from rlzoo.progress import Progress
 from rlzoo.schema import Count, Positive, settings
+from rlzoo.unroll import Unroll
 
 
 @settings
@@ -41,6 +42,9 @@ class ElasticAverage(Optimizer):
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         return torch.optim.Optimizer(parameters, {})  # which only holds the centre, for checkpoints
+
+    def study(self, policy: Any, batch: Unroll) -> None:
+        self.siblings["inner"].study(policy, batch)
 
     def descend(self) -> None:
         states, pull = (

@@ -36,6 +36,7 @@ class Optimizer(ABC):
 
     Config: type = OptimizerConfig
     keeps_learners_apart = False  # whether each of several learners has weights of its own
+    feed_forward_only = False
 
     def __init__(
         self, config: Any, parameters: Iterable[Tensor], progress: Progress | None = None, threads: int = 1
@@ -74,6 +75,9 @@ class Optimizer(ABC):
         others = [self._pool.submit(work, row) for row in range(1, self.threads)]
         rows = [work(0), *(other.result() for other in others)]
         return torch.cat([rows[number % self.threads][number // self.threads] for number in range(len(indices))], 1)
+
+    def study(self, policy: Any, batch: Unroll) -> None:  # noqa: B027 - most rules need only gradients
+        """Look at the policy on a batch, ahead of the steps on it."""
 
     @abstractmethod
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer: ...

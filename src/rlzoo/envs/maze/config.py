@@ -1,12 +1,12 @@
 """The settings that make every variant of the maze."""
 
 from dataclasses import field
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rlzoo.envs.maze.files import LONGEST_SIDE, names_a_file
+from rlzoo.envs.maze.files import LONGEST_SIDE
+from rlzoo.files import anchored
 from rlzoo.schema import Count, Fraction, Whole, settings
 
 Edit = Literal["wall", "floor", "goal", "agent"]
@@ -30,5 +30,4 @@ class MazeConfig:
     def __post_init__(self) -> None:
         if not self.mazes and self.walls > (room := (self.size - 2) ** 2 - 2):
             raise ValueError(f"walls={self.walls} is more than the {room} that fit a maze of size {self.size}")
-        # A run can be resumed from any directory.
-        self.mazes = [str(Path(name).expanduser().absolute()) if names_a_file(name) else name for name in self.mazes]
+        self.mazes = anchored(self.mazes)

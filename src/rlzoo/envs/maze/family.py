@@ -1,7 +1,6 @@
 """Mazes as a level family."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from rlzoo.envs.maze.config import MazeConfig
 from rlzoo.envs.maze.design import MazeDesign
 from rlzoo.envs.maze.grid import AGENT, FLOOR, GOAL, WALL
 from rlzoo.envs.maze.simulator import Mazes
+from rlzoo.files import labelled
 from rlzoo.levels import LevelFamily, Levels
 from rlzoo.registry import register
 from rlzoo.spaces import Arrays
@@ -92,11 +92,8 @@ class Maze(LevelFamily):
 
     def tests(self, names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
         chosen = _expanded((() if self.layouts else ["standard"]) if names is None else names)
-        labels = [Path(name).stem for name in chosen]
-        return {
-            label if labels.count(label) == 1 else name: {"mazes": [name], "max_episode_steps": None, "occlusion": None}
-            for label, name in zip(labels, chosen, strict=True)
-        }
+        as_made = {"max_episode_steps": None, "occlusion": None}
+        return {label: {"mazes": [name]} | as_made for label, name in labelled(chosen).items()}
 
 
 def _expanded(names: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlzoo.envs.maze.grid import AGENT, FLOOR, GOAL, WALL
 from rlzoo.errors import ConfigError
+from rlzoo.files import read_text
 
 LONGEST_SIDE = 255
 LARGEST_FILE = 1_000_000
@@ -15,20 +16,9 @@ _LEGEND = "A maze is rows of '.' for floor, '#' for a wall, 'G' for a goal, and 
 _SEPARATORS = re.compile(r"[\s,;|\"']")
 
 
-def names_a_file(name: str) -> bool:
-    return "." in name or "/" in name
-
-
 def read_maze(path: Path) -> np.ndarray:
     """Return the grid in a file, without its border if it has one. It may hold several goals."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_FILE + 1)
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise ConfigError(f"Cannot read the maze {path}: {cause}.") from None
-    if len(text) > LARGEST_FILE:
-        raise ConfigError(f"The maze {path} is longer than {LARGEST_FILE:,} characters.")
+    text = read_text(path, "maze", LARGEST_FILE)
     try:
         grid = _parse(text)
     except ValueError as error:

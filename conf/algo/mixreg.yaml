@@ -1,0 +1,2 @@
+# PPO on blends of two steps (mixreg).
+name: mixreg

@@ -1,0 +1,2 @@
+# BipedalWalker on rough ground with pits, stumps and stairs, as levels for a curriculum.
+name: walker

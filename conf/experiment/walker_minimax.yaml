@@ -1,0 +1,10 @@
+# @package _global_
+# A minimax teacher on the walker (Parker-Holder et al., 2022).
+defaults:
+  - base/walker
+  - override /curriculum: minimax
+
+curriculum:
+  teacher:
+    algo: {epochs: 8, minibatches: 4, entropy_weight: 0.01}
+    network: {policy_gain: 1.0}

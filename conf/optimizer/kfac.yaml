@@ -1,0 +1,2 @@
+# Natural gradients from Kronecker-factored curvature, within a trust region.
+name: kfac

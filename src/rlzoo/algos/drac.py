@@ -1,0 +1,102 @@
+"""UCB-DrAC (Raileanu et al., arXiv:2006.12862): PPO, held to the same policy and value on augmented images."""
+
+from dataclasses import field, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from rlzoo.algos.algorithm import Prediction
+from rlzoo.algos.augmentations import AUGMENTATIONS, Name, augment
+from rlzoo.algos.ppo import PPO, PPOConfig
+from rlzoo.algos.samples import Samples
+from rlzoo.errors import ConfigError
+from rlzoo.networks.policy import Policy
+from rlzoo.optim.optimizer import Optimizer
+from rlzoo.registry import register
+from rlzoo.schema import Count, NonNegative, Positive, settings
+from rlzoo.spaces import image_layout
+from rlzoo.unroll import Metrics, Unroll
+
+AUGMENTED = "augmented:"  # ahead of an image's name, for its changed copy among the observations
+
+
+@settings
+class DrACConfig(PPOConfig):
+    augmentations: Annotated[list[Name], Field(min_length=1)] = field(default_factory=lambda: [*AUGMENTATIONS])
+    augmentation_weight: Positive = 0.1
+    # What the bandit credits an update's augmentation with: the next unroll's mean return, or the gain in that.
+    credit: Literal["return", "gain"] = "return"
+    exploration: NonNegative = 0.1  # c in Q + c sqrt(ln t / N)
+    window: Count = 10  # the latest credits, whose mean is Q
+
+
+class Bandit:
+    """Upper confidence bounds on each arm's recent credits. Counts start at 1, and means at 0."""
+
+    def __init__(self, arms: int, exploration: float, window: int) -> None:
+        self.exploration, self.window = exploration, window
+        self.credits: list[list[float]] = [[] for _ in range(arms)]
+        self.counts = [1] * arms
+
+    def choose(self) -> int:
+        means, time = [np.mean(credits or 0) for credits in self.credits], sum(self.counts) - len(self.counts) + 1
+        return int(np.argmax(means + self.exploration * np.sqrt(np.log(time) / self.counts)))
+
+    def credit(self, arm: int, amount: float) -> None:
+        self.credits[arm] = [*self.credits[arm], amount][-self.window :]
+        self.counts[arm] += 1
+
+
+@register("algo", "ucb_drac")
+class UcbDrAC(PPO):
+    Config = DrACConfig
+
+    def __init__(self, config: DrACConfig, policy: Policy, optimizer: Optimizer) -> None:
+        super().__init__(config, policy, optimizer)
+        layouts = {name: image_layout(x) for name, x in policy.obs_spaces.items() if x.dtype == np.uint8}
+        self.layouts = {name: layout for name, layout in layouts.items() if layout}
+        if not self.layouts:
+            raise ConfigError("algo=ucb_drac augments images, and the observation holds none of type uint8.")
+        self.bandit = Bandit(len(config.augmentations), config.exploration, config.window)
+        self.arm, self.last_return = 0, None
+        self.extra_losses["drac"] = self._regulariser
+
+    def update(self, batch: Unroll) -> Metrics:
+        if batch.fresh.any():  # which is the first that the last augmentation has had a hand in
+            self._judge(float(self.gae_targets(batch, self.config.lam).value[:, batch.fresh, 0].mean()))
+        metrics, used = super().update(batch), self.config.augmentations[self.arm]
+        ones = torch.ones_like(metrics["loss"])
+        return metrics | {f"augmentation/{name}": ones * (name == used) for name in self.config.augmentations}
+
+    def _judge(self, mean_return: float) -> None:
+        if self.last_return is not None:
+            self.bandit.credit(self.arm, mean_return - (self.last_return if self.config.credit == "gain" else 0))
+        self.arm, self.last_return = self.bandit.choose(), mean_return
+
+    def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
+        own, name = samples.columns(index), self.config.augmentations[self.arm]
+        changed = {
+            AUGMENTED + key: augment(name, own.obs[key].flatten(0, 1), layout).view_as(own.obs[key])
+            for key, layout in self.layouts.items()
+        }
+        return replace(own, obs=own.obs | changed), torch.arange(len(index))
+
+    def _regulariser(self, prediction: Prediction) -> Tensor:
+        """The paper's -log p(a | f(s)), for an action drawn on the plain image, has this divergence's gradient."""
+        obs = {name: prediction.obs.get(AUGMENTED + name, prediction.obs[name]) for name in self.policy.obs_spaces}
+        # Not through a CUDA graph, whose outputs for the plain images would be overwritten.
+        distribution, value = self.policy.forward(obs, prediction.state, prediction.resets)
+        divergence = self.policy.actions.kl(prediction.distribution.detach(), distribution)
+        value_gap = (value - prediction.value.detach()) / self.value_head.deviation
+        return self.config.augmentation_weight * (divergence + 0.5 * value_gap.square().sum(2)).mean()
+
+    def state_dict(self) -> dict[str, Any]:
+        bandit = {"credits": self.bandit.credits, "counts": self.bandit.counts}
+        return bandit | {"arm": self.arm, "last_return": self.last_return}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.bandit.credits, self.bandit.counts = state["credits"], state["counts"]
+        self.arm, self.last_return = state["arm"], state["last_return"]

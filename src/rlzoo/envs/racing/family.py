@@ -1,0 +1,128 @@
+"""Race tracks as a level family."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from rlzoo import files
+from rlzoo.environment import Envs
+from rlzoo.envs.box2d import require_box2d
+from rlzoo.envs.level_queue import LevelQueue
+from rlzoo.envs.racing.circuit_files import read_circuit
+from rlzoo.envs.racing.config import RacingConfig
+from rlzoo.envs.racing.design import CellSketching, FreeSketching
+from rlzoo.envs.racing.level import CHOICE, COUNT, GOAL, SEED, START, blank, points_of
+from rlzoo.envs.racing.scenery import Scenery
+from rlzoo.envs.racing.track import SIDE, Track, bezier_line, centred, circuit_line, clockwise
+from rlzoo.errors import unknown
+from rlzoo.levels import LevelFamily, Levels
+from rlzoo.registry import register
+from rlzoo.spaces import Arrays
+
+POLAR = "polar"
+_FOLDER = Path(__file__).with_name("circuits")
+CIRCUITS = sorted(path.stem for path in _FOLDER.glob("*.csv"))
+USUAL_LIMIT = 1000  # frames
+ATTEMPTS, LEAST_SPACING = 200, 0.7  # at random points whose neighbours are this share of side / n apart
+MEASURED_LEVELS = 20_000  # whose figures are remembered, as a buffer's are asked for with each row of the log
+
+
+@register("env", "car_racing")
+class CarRacing(LevelFamily):
+    Config = RacingConfig
+    kind, solved_above, return_range = "cars", 900.0, (-100.0, 1000.0)
+    max_episode_steps: int
+
+    def __init__(self, config: RacingConfig) -> None:
+        super().__init__(config)
+        require_box2d("car_racing")
+        self.circuits = {name: _circuit(name, config.lap_length) for name in config.tracks if name != POLAR}
+        self.max_frames = config.max_frames or (round(config.lap_length) if self.circuits else USUAL_LIMIT)
+        self.max_episode_steps = math.ceil(self.max_frames / config.repeat)
+        self.solved_above = 0.0 if config.goal_bins else self.solved_above
+        if not config.tracks:
+            self.design = FreeSketching(config) if config.teacher == "beta" else CellSketching(config)
+        self._figures: dict[bytes, dict[str, float]] = {}
+
+    def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
+        from rlzoo.envs.racing.simulator import Races
+
+        return Races(self.config, LevelQueue(self.sample, num_envs), self.track, self.max_frames)
+
+    def when_tested(self) -> dict[str, Any]:
+        return {"shaping": False}
+
+    def track(self, level: np.ndarray) -> Track:
+        if not self.config.tracks:
+            line = bezier_line(points_of(level)[: int(level[COUNT])])
+            return Track.through(centred(line)).starting_at(int(level[START]))
+        if (name := self.config.tracks[int(level[CHOICE])]) != POLAR:
+            return self.circuits[name]
+        from rlzoo.envs.racing.polar import polar_track
+
+        return polar_track(int(level[SEED]), self.config.polar_radii)
+
+    def sample(self, rng: Generator, count: int) -> Levels:
+        config, levels = self.config, self._blank(rng, count)
+        if config.tracks:
+            levels[:, CHOICE] = choices = rng.integers(len(config.tracks), size=count)
+            levels[:, SEED] = rng.integers(2**31, size=count) * (np.array(config.tracks)[choices] == POLAR)
+            return levels
+        points, crowded = points_of(levels), np.arange(count)
+        for _ in range(ATTEMPTS):
+            points[crowded] = clockwise(SIDE * rng.random((len(crowded), config.control_points, 2)) @ np.array([1, 1j]))
+            gaps = abs(points[crowded] - np.roll(points[crowded], 1, 1)).min(1)
+            if not len(crowded := crowded[gaps < LEAST_SPACING * SIDE / config.control_points]):
+                break
+        return levels
+
+    def simple(self, rng: Generator, count: int) -> Levels:
+        """Return rough circles."""
+        if self.config.tracks:
+            return self.sample(rng, count)
+        levels, n = self._blank(rng, count), self.config.control_points
+        turns = np.exp(2j * math.pi * (np.arange(n) + rng.random((count, 1))) / n)
+        points_of(levels)[:] = SIDE * (0.5 + 0.5j + rng.uniform(0.35, 0.4, (count, n)) * turns)
+        return levels
+
+    def _blank(self, rng: Generator, count: int) -> Levels:
+        levels, bins = blank(count, self.config.control_points), self.config.goal_bins
+        levels[:, COUNT], levels[:, GOAL] = self.config.control_points, rng.integers(1, bins, count) if bins else 0
+        return levels
+
+    def edit(self, levels: Levels, edits: int, rng: Generator) -> Levels:
+        """Each edit moves a control point by up to a tenth of the side each way. It bounces off the square's edges."""
+        children, rows = levels.copy(), np.arange(len(levels))
+        points = points_of(children)
+        for places in rng.integers(levels[:, COUNT].astype(int), size=(edits, len(levels))):
+            moved = points[rows, places][:, None].view(float) + rng.uniform(-SIDE, SIDE, (len(levels), 2)) / 10
+            points[rows, places] = (SIDE - abs(SIDE - abs(moved))) @ np.array([1, 1j])
+        return children
+
+    def offers(self, method: str) -> bool:
+        return super().offers(method) and not (method == "edit" and self.config.tracks)
+
+    def metrics(self, levels: Levels) -> Arrays:
+        known = self._figures = self._figures if len(self._figures) < MEASURED_LEVELS else {}
+        rows = [known.get(x.tobytes()) or known.setdefault(x.tobytes(), self.track(x).metrics()) for x in levels]
+        return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+    def picture(self, level: np.ndarray) -> np.ndarray:
+        return Scenery(self.track(level)).overview()
+
+    def tests(self, names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
+        names = (() if self.config.tracks else ["standard"]) if names is None else names
+        chosen = [member for name in names for member in ([POLAR, *CIRCUITS] if name == "standard" else [name])]
+        whole_laps = {"max_frames": None, "goal_bins": None}
+        return {label: {"tracks": [name]} | whole_laps for label, name in files.labelled(chosen).items()}
+
+
+def _circuit(name: str, lap_length: float) -> Track:
+    if name not in CIRCUITS and not files.names_a_file(name):
+        raise unknown("track", name, [POLAR, *CIRCUITS])
+    points = read_circuit(_FOLDER / f"{name}.csv" if name in CIRCUITS else Path(name))
+    return Track.through(centred(circuit_line(points, lap_length)))

@@ -1,0 +1,108 @@
+"""Natural gradients with Kronecker-factored curvature and a trust region, as in ACKTR (Wu et al., arXiv:1708.05144).
+
+A layer's block of the Fisher matrix is taken as the Kronecker product of the second moments of its inputs and of the
+gradients at its outputs (Martens and Grosse, arXiv:1503.05671; for convolutions, arXiv:1602.01407).
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from rlzoo.errors import ConfigError
+from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
+from rlzoo.optim.rules import Adam, AdamConfig, Decay
+from rlzoo.registry import register
+from rlzoo.schema import Count, Positive, settings
+from rlzoo.unroll import Unroll
+
+MOST_ROWS = 2048  # of a convolution's windows that are taken into its moments at a time
+SIDES = ("inputs", "outputs")
+
+
+@settings
+class KFACConfig(OptimizerConfig):
+    lr: Positive = 0.25  # the longest step, as a multiple of the natural gradient
+    max_grad_norm: Positive | None = None  # the trust region does its work
+    trust_region: Positive = 0.001  # the bound on each step's squared length under the Fisher matrix
+    damping: Positive = 0.01  # added to that matrix's eigenvalues
+    momentum: Decay = 0.9
+    decay: Decay = 0.99  # of the moments' running means
+    period: Count = 10  # batches between eigendecompositions
+    samples: Count = 128  # steps of each batch that the moments are taken from
+    value_deviation: Positive = 0.5  # of the Gaussian that the value is the mean of; the authors' code amounts to this
+
+
+@register("optimizer", "kfac")
+class KFAC(Optimizer):
+    """Weights outside dense and convolutional layers, such as a Gaussian's spread, take their plain gradient."""
+
+    Config = KFACConfig
+    feed_forward_only = True
+
+    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
+        self.biases: dict[Tensor, Tensor] = {}  # by weight, for each layer that has been studied
+        return torch.optim.Optimizer(parameters, {})  # which only holds the state, for checkpoints
+
+    def sibling(self, name: str, parameters: Iterable[Tensor], lr: float | None = None) -> Optimizer:
+        """Return Adam, since the curvature is that of the policy and says nothing of another loss."""
+        config = AdamConfig(schedule=self.config.schedule, lr=lr or AdamConfig().lr)
+        self.siblings[name] = Adam(config, parameters, self.progress, self.threads)
+        return self.siblings[name]
+
+    def study(self, policy: Any, batch: Unroll) -> None:
+        if policy.core:
+            raise ConfigError("K-FAC takes steps one by one, so it needs network.core=none.")
+        steps = torch.arange(batch.steps) if batch.valid is None else batch.valid.flatten().nonzero()[:, 0]
+        steps = steps[torch.randperm(len(steps))[: self.config.samples]].to(policy.device, non_blocking=True)
+        obs = {name: entry.flatten(0, 1).index_select(0, steps) for name, entry in batch.acted_obs.items()}
+        for layer, (inputs, slopes) in policy.score_slopes(obs, self.config.value_deviation).items():
+            self.biases[layer.weight] = layer.bias
+            self._absorb(self.rule.state[layer.weight], inputs, slopes, len(steps))
+
+    @torch.no_grad()
+    def _absorb(self, state: dict[str, Any], inputs: Tensor, slopes: Tensor, samples: int) -> None:
+        inputs, slopes, dtype = inputs.flatten(0, -2), slopes.flatten(0, -2), self.parameters[0].dtype
+        rows_per_sample = len(inputs) / samples
+        if len(inputs) > max(samples, MOST_ROWS):
+            rows = torch.randint(len(inputs), (MOST_ROWS,)).to(inputs.device, non_blocking=True)
+            inputs, slopes = inputs.index_select(0, rows), slopes.index_select(0, rows)
+        count = state["step"] = int(state.get("step", 0)) + 1
+        rate = max(1 - self.config.decay, 1 / count)  # a plain mean at first
+        factors = F.pad(inputs.to(dtype), (0, 1), value=1), slopes.to(dtype) * rows_per_sample**0.5
+        for side, x in zip(SIDES, factors, strict=True):
+            if side not in state:
+                state[side] = x.new_zeros(x.shape[1], x.shape[1])
+            state[side].addmm_(x.T, x, beta=1 - rate, alpha=rate / len(x))
+        if (count <= self.config.period and count.bit_count() == 1) or count % self.config.period == 0:
+            scales, bases = zip(*(_eigen(state[side]) for side in SIDES), strict=True)
+            state.update(input_basis=bases[0], output_basis=bases[1], curvature=torch.outer(scales[1], scales[0]))
+
+    def descend(self) -> None:
+        if not self.biases:
+            raise ConfigError("K-FAC has no curvature yet. Call optimizer.study(policy, batch) before a step.")
+        config, gradients = self.config, dict(zip(self.parameters, self.gradients, strict=True))
+        if config.weight_decay:
+            torch._foreach_add_(self.gradients, self.parameters, alpha=config.weight_decay)
+        natural = dict(gradients)
+        for weight, bias in self.biases.items():
+            state, gradient = self.rule.state[weight], torch.column_stack([gradients[weight], gradients[bias]])
+            right, left = state["input_basis"], state["output_basis"]
+            solved = left @ (left.T @ gradient @ right).div_(state["curvature"] + config.damping) @ right.T
+            natural[weight], natural[bias] = solved[:, :-1], solved[:, -1]
+        length = self.lr**2 * sum((natural[weight] * gradient).sum() for weight, gradient in gradients.items())
+        share = (config.trust_region / torch.as_tensor(length).clamp(min=config.trust_region)).sqrt()
+        for weight, step in natural.items():
+            state = self.rule.state[weight]
+            if "velocity" not in state:
+                state["velocity"] = torch.zeros_like(weight)
+            weight.sub_(state["velocity"].lerp_(step * share, 1 - config.momentum), alpha=self.lr)
+
+
+def _eigen(moments: Tensor) -> tuple[Tensor, Tensor]:
+    """A little is added to the diagonal, as dead units leave rows of zeros on which the solver may not converge."""
+    floor = 1e-6 * moments.diagonal().mean().clamp(min=1e-12)
+    values, vectors = torch.linalg.eigh(moments + floor * torch.eye(len(moments)).to(moments))
+    return (values - floor).clamp_(min=0), vectors.contiguous()
