@@ -27,8 +27,9 @@ AUGMENTED = "augmented:"  # ahead of an image's name, for its changed copy among
 class DrACConfig(PPOConfig):
     augmentations: Annotated[list[Name], Field(min_length=1)] = field(default_factory=lambda: [*AUGMENTATIONS])
     augmentation_weight: Positive = 0.1
-    # What the bandit credits an update's augmentation with: the next unroll's mean return, or the gain in that.
-    credit: Literal["return", "gain"] = "return"
+    # An augmentation is credited with the gain in mean return that follows it. The authors credit the return itself,
+    # and as untried arms count as 0, positive returns then keep the bandit on its first arm for good.
+    credit: Literal["gain", "return"] = "gain"
     exploration: NonNegative = 0.1  # c in Q + c sqrt(ln t / N)
     window: Count = 10  # the latest credits, whose mean is Q
 
