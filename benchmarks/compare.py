@@ -26,7 +26,10 @@ HERE = Path(__file__).resolve().parent
 TORCH = f"torch=={torch.__version__.partition('+')[0]}"
 # The arguments of each `pip install`. Sample Factory's own Atari extra downloads its ROMs from elsewhere.
 INSTALLS = {
-    "sb3": [[TORCH, "stable-baselines3==2.9.2", "sb3-contrib==2.9.2", "ale-py==0.12.1", "opencv-python-headless"]],
+    "sb3": [
+        [TORCH, "stable-baselines3==2.9.2", "sb3-contrib==2.9.2", "ale-py==0.12.1", "opencv-python-headless"],
+        ["gymnasium[box2d]"],
+    ],
     "sample_factory": [[TORCH, "sample-factory==2.1.1"], ["--no-deps", "ale-py==0.9.1"]],
     "cleanrl": [[TORCH, "envpool==0.8.4", "gym==0.23.1", "numpy<2", "tyro", "tensorboard"]],
     "jaxued": [["jax==0.10.2", "flax==0.12.8", "distrax==0.1.9", "optax==0.2.9", "gymnax==1.1.0"]],

@@ -18,7 +18,7 @@ class Workload:
 
     @property
     def atari(self) -> bool:
-        return self.env not in ("cartpole", "CartPole-v1", "maze")
+        return self.env not in ("cartpole", "CartPole-v1", "maze", "walker", "car_racing")
 
     def overrides(self) -> list[str]:
         """Return rlzoo's command line. Whatever it leaves out is at its default."""
@@ -36,6 +36,7 @@ def ppo(env: str, **changes: object) -> Workload:
     return Workload("ppo", env, num_envs=8, unroll_length=128, epochs=4, minibatches=4, **changes)
 
 
+NATURE = ("network.convs=[[32,8,4],[64,4,2],[64,3,1]]", "network.image_layers=[512]")
 WORKLOADS = {
     "ppo-pong": ppo("pong", peers=("sb3", "sample_factory")),
     **{f"ppo-{game}": ppo(game) for game in ("atlantis", "enduro", "ms_pacman", "boxing", "riverraid")},
@@ -44,6 +45,11 @@ WORKLOADS = {
     "ppo-lstm-pong": ppo("pong", lstm=256),
     "ppo-cartpole": ppo("cartpole"),
     "ppo-gym-cartpole": ppo("CartPole-v1"),
+    # SB3's networks, on Gymnasium's own terrain and tracks.
+    "ppo-walker": ppo("walker", recipe=("env.terrain=Plain", "network=mlp")),
+    "ppo-car": Workload(  # short unrolls, so that the peer's take seconds
+        *("ppo", "car_racing", 8, 16), epochs=4, minibatches=4, recipe=("env={tracks:[polar],shaping:false}", *NATURE)
+    ),
     # CleanRL's network and settings, with 16 environments in place of 128 so that an update takes seconds.
     "rnd-montezuma": Workload(
         *("ppo", "montezuma_revenge", 16, 128),

@@ -14,14 +14,15 @@ defaults:
   - algo: vtrace
   - experiment: null
 
-seed: 0
+seed: 0 # of the weights, the environments, the actions and the batches
 total_steps: 10_000_000 # a step is one action in one environment
 max_seconds: null # a limit on this launch, counted from its first step
 max_steps: null # a limit on this launch
 warmup_steps: 0 # uniformly random steps that only fit the normalisers
-num_envs: 16
-unroll_length: 32
+num_envs: 16 # in all, whichever actors have them
+unroll_length: 32 # steps of each environment in a cycle
 
+method: null # what logs and reports call it; null names the learner, the bonus and the curriculum
 run_dir: null # null makes a new folder under ./runs
 resume: null # a run folder to continue; auto continues run_dir if it holds a run
 init_from: null # a run folder or checkpoint whose weights start a new run

@@ -13,11 +13,14 @@ from rlzoo.algos.actor_critic import ActorCritic
 from rlzoo.composition import typed
 from rlzoo.config.catalog import Catalog
 
-from helpers import ROOT, metrics
+from helpers import ROOT, metrics, toy
 
 GROUPS = ("algo", "replay", "intrinsic", "curriculum", "backend")
 OPTIONS = {group: [name for name in Catalog().describe(group) if Catalog().has(f"{group}/{name}")] for group in GROUPS}
-OPTIONS["algo"] = [name for name in OPTIONS["algo"] if name in registry.parts("algo")]  # the rest are compositions
+LEARNERS = {name: part for name, part in registry.parts("algo").items() if name in OPTIONS["algo"]}
+# Additions to another learner meet each group once, below. The other options are compositions.
+ADDITIONS = [name for name, part in LEARNERS.items() if part.__base__ in LEARNERS.values()]
+OPTIONS["algo"] = sorted(LEARNERS.keys() - ADDITIONS)
 PICKY = [name for name in OPTIONS["backend"] if registry.lookup("backend", name).learns_in_workers]
 with Catalog().opened() as catalog:
     PARTS = {group: {name: catalog.load({group: name})[group]["name"] for name in OPTIONS[group]} for group in GROUPS}
@@ -75,6 +78,14 @@ def test_every_pair_of_parts_learns_or_is_refused_with_its_reason(row, tmp_path)
     last = metrics(run.dir)[-1]
     assert run.summary["updates"] > 0 < last["grad_norm"]
     assert (last.get("replay_ratio", 0) > 0, "novelty" in last) == (row[1] != "none", row[2] != "none")
+
+
+@pytest.mark.parametrize("algo", [*ADDITIONS, "acktr"])
+@pytest.mark.parametrize("other", ["replay=uniform", "replay=poer", "intrinsic=rnd", "curriculum=plr"])
+def test_additions_to_a_learner_combine_as_it_does(algo, other):
+    early = ["replay.start_step=0"] * (other == "replay=poer")
+    run = rlzoo.train(*TINY, *toy("Beacon"), "network.image_layers=[8]", f"algo={algo}", other, *early)
+    assert metrics(run.dir)[-1]["grad_norm"] > 0
 
 
 def test_a_learner_without_a_correction_is_refused_replay():

@@ -24,6 +24,7 @@ CASES = {
     "critic_only_entry": [*toy("Cue", obs="dict", action="binary"), "network.critic_keys=[camera]"],
     "normalised_image": [*toy("Cue", obs="image", action="continuous"), "preprocess=[normalize_obs,rescale_action]"],
     "acer_padded_trunk": [*toy("Cue", obs="image"), "algo=acer", "network.padded_trunk=plain"],
+    "beta": [*toy("Cue", action="continuous"), "network.continuous=beta"],
     "atari": ["env=pong", "precision=fp32", "network.image_layers=[32]", "network.activation=tanh"],
 }
 WITHOUT_RLZOO = """
@@ -97,7 +98,11 @@ def test_export_never_overwrites(small_run):
     Path("small/policy_1.pt2").write_text("mine")
     assert zipfile.is_zipfile(path := export("small"))
     assert path == Path("small/policy_2.pt2")
-    refused = {"small/policy_1.pt2": "already exists", "policy.onnx": r"end in \.pt2", "no/p.pt2": "No such file"}
+    refused = {
+        "small/policy_1.pt2": "already exists",
+        "policy.onnx": r"end in \.pt2",
+        "no/p.pt2": "folder does not exist",
+    }
     for output, cause in refused.items():
         with pytest.raises(rlzoo.ConfigError, match=cause):
             export("small", output=output)

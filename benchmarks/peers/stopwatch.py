@@ -6,10 +6,15 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+GYM_IDS = {
+    **dict.fromkeys(["cartpole", "CartPole-v1"], "CartPole-v1"),
+    **{"walker": "BipedalWalker-v3", "car_racing": "CarRacing-v3", "maze": None},
+}
+
 
 def orders() -> SimpleNamespace:
     work = SimpleNamespace(**json.loads(sys.argv[1]))
-    work.gym_id = f"{work.env.title().replace('_', '')}NoFrameskip-v4" if work.atari else "CartPole-v1"
+    work.gym_id = f"{work.env.title().replace('_', '')}NoFrameskip-v4" if work.atari else GYM_IDS[work.env]
     return work
 
 

@@ -3,8 +3,10 @@
 import sys
 
 import torch
+from gymnasium.wrappers import GrayscaleObservation
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C, PPO
+from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack
@@ -25,6 +27,10 @@ class Timing(BaseCallback):
         return True
 
 
+def repeated(env):
+    return GrayscaleObservation(MaxAndSkipEnv(env, skip=8), keep_dim=True)
+
+
 def main() -> None:
     work = orders()
     torch.set_num_threads(work.threads)
@@ -32,10 +38,13 @@ def main() -> None:
     spread = spread if work.subprocesses else {"vec_env_cls": DummyVecEnv}
     if work.atari:
         envs = VecFrameStack(make_atari_env(f"ale_py:{work.gym_id}", work.num_envs, seed=0, **spread), 4)
+    elif work.env == "car_racing":
+        envs = VecFrameStack(make_vec_env(work.gym_id, work.num_envs, seed=0, wrapper_class=repeated, **spread), 4)
     else:
         envs = make_vec_env(work.gym_id, work.num_envs, seed=0, **spread)
-    policy = "CnnPolicy" if work.atari else "MlpPolicy"
-    shared = {"n_steps": work.unroll_length, "ent_coef": 0.01, "device": work.device if work.atari else "cpu"}
+    pixels = len(envs.observation_space.shape) > 1
+    policy = "CnnPolicy" if pixels else "MlpPolicy"
+    shared = {"n_steps": work.unroll_length, "ent_coef": 0.01, "device": work.device if pixels else "cpu"}
     epochs = {"n_epochs": work.epochs, "batch_size": work.num_envs * work.unroll_length // work.minibatches}
     if work.lstm:
         one_lstm = {"lstm_hidden_size": work.lstm, "shared_lstm": True, "enable_critic_lstm": False}

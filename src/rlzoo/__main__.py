@@ -56,6 +56,12 @@ def _dispatch(args: argparse.Namespace) -> None:
     if command and "=" not in command and not command.startswith("~") and command not in COMMANDS:
         raise unknown("command", command, COMMANDS)
 
+    if command not in COMMANDS and not args.multirun:  # a wrong option is named before torch has to load
+        from rlzoo.config.catalog import Catalog
+        from rlzoo.config.overrides import Overrides
+
+        Catalog(args.config_dir).checked_choices(Overrides.parse(args.words))
+
     from omegaconf import OmegaConf
 
     from rlzoo import machine

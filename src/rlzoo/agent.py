@@ -101,5 +101,4 @@ def open_run(
     with torch.random.fork_rng(devices=[]), closing(build_envs(config.env, config.preprocess)(1)) as probe:
         policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
     load_weights(policy, transforms, state["players"][player])
-    acting = policy.for_acting(policy.device, policy.trunk_dtype)
-    return config, Agent(acting, reward_scale=transforms.reward_scale, seed=config.seed)
+    return config, Agent(policy.for_acting(), reward_scale=transforms.reward_scale, seed=config.seed)

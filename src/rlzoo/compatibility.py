@@ -31,12 +31,9 @@ def _of_shared_weights(config: RunConfig) -> str | None:
         "a replay": config.choice("replay").part.reuses_data or config.replay.get("batch_size"),
         "a bonus": config.intrinsic["name"] != "none",
         "a curriculum": config.curriculum["name"] != "none",
-        "ACER's average policy": algo.needs_action_values and settings.trust_region,
-        "PopArt's statistics": getattr(settings, "popart", False),
-        "the critic's optimiser": getattr(settings, "critic_lr", None),
         "this optimiser's state": not issubclass(config.choice("optimizer").part, Elementwise),
     }
-    if what := next((name for name, present in private.items() if present), None):
+    if what := algo.own_state(settings) or next(filter(private.get, private), None):
         cure = "optimizer=rmsprop_tf" if what.startswith("this") else "backend=processes"
         return f"Hogwild's workers cannot share {what}, so each would learn from its own and none be saved. Use {cure}."
     if backend.max_lag or backend.overflow != "block" or config.device == "cuda" or team.size() > 1:

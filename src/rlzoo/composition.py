@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from operator import methodcaller
+from functools import reduce
+from operator import getitem, methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def reopen(saved: dict[str, Any], overrides: Sequence[str]) -> RunConfig:
 
 
 def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
-    choices = _checked_choices(catalog, overrides)
+    choices = catalog.checked_choices(overrides)
     # A first pass, only to meet the environment. What is to be deleted may not be there yet.
     additions = replace(overrides, values=[item for item in overrides.values if not item.is_delete()])
     draft = _filled(_load(catalog, choices), additions)
@@ -86,17 +87,24 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
 
 
 def _load(catalog: Catalog, choices: dict[str, Any]) -> dict[str, Any]:
-    layers = catalog.load(choices)
+    layers, options = catalog.load_with_options(choices)
+    layers["method"] = layers["method"] or _method(catalog, options, layers["algo"].get("name"))
     if "preprocess" in choices:  # other layers may set these entries' values, but may not add entries of their own
         chosen = catalog.load({"preprocess": choices["preprocess"]})["preprocess"]
         layers["preprocess"] = {key: layers["preprocess"][key] for key in chosen}
-    for group in {
-        "network",
-        "optimizer",
-        "replay",
-    } & choices.keys():  # what an option itself sets is what was asked for
+    for group in {"network", "optimizer", "replay"} & choices.keys():  # what the option itself sets was asked for
         layers[group] = merged(layers[group], catalog.load({group: choices[group]})[group])
     return layers
+
+
+def _method(catalog: Catalog, options: dict[str, str], learner: str) -> str:
+    """Return a name such as a3c or ppo+rnd. An `algo` option that is a learner with an addition is spelt out."""
+
+    def additions(chosen: dict[str, str]) -> list[str]:
+        return [chosen[group] for group in ("intrinsic", "curriculum") if chosen[group] != "none"]
+
+    spelt_out = options["algo"] != learner and additions(catalog.load_with_options({"algo": options["algo"]})[1])
+    return "+".join([learner if spelt_out else options["algo"], *additions(options)])
 
 
 def _kinds(make_envs: Wrapped) -> list[str]:
@@ -126,7 +134,7 @@ def _resumed(catalog: Catalog, overrides: Overrides, source: str) -> dict[str, A
 
 
 def _overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
-    values, choices = escaped(saved) | {"trust": False}, _checked_choices(catalog, overrides)
+    values, choices = escaped(saved) | {"trust": False}, catalog.checked_choices(overrides)
     if "experiment" in choices:
         raise ConfigError("A saved run already holds its settings, so experiment= cannot be applied to it.")
     for group, option in choices.items():
@@ -145,18 +153,14 @@ def _overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -
     return values
 
 
-def _checked_choices(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
-    choices = {g: o for g, o in overrides.choices.items() if (g, o) != ("experiment", "none")}
-    for group, option in choices.items():
-        if isinstance(option, list) and group != "preprocess":
-            raise ConfigError(f"{group} takes one option, not {option}. To sweep, use -m and no brackets.")
-        for name in option if isinstance(option, list) else [option]:
-            catalog.check(group, str(name))
-    return choices
-
-
 def _finish(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
-    return schema.parse(RunConfig, _resolved(OmegaConf.create(_filled(layers, overrides)))).resolved()
+    values = schema.parse(RunConfig, _resolved(OmegaConf.create(_filled(layers, overrides)))).resolved()
+    # Only for the overrides: one that makes a rate constant must not be refused for the span that was tuned.
+    for *path, key in (item.key_or_group.split(".") for item in overrides.values if not item.is_delete()):
+        shapes_a_schedule = path and path[-1].endswith("schedule") and key != "shape"
+        if shapes_a_schedule and reduce(getitem, path, values).get("shape") == "constant":
+            raise ConfigError(f"{'.'.join(path)}.{key} has no effect while its shape is constant. Set a shape.")
+    return values
 
 
 def _filled(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:

@@ -88,13 +88,19 @@ def evaluate(
     how = schema.parse(EvaluationConfig, options)
     config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, player)
     result = Evaluation()
-    for _ in testing(agent, build_tests(config, config.env, how.levels, agent.policy), how, config.seed, result):
+    for _ in running_tests(agent, build_tests(config, config.env, how.levels, agent.policy), how, config.seed, result):
         pass
     return result
 
 
-def testing(
-    agent: Agent, tests: dict[str, Wrapped], how: EvaluationConfig, seed: int, result: Evaluation
+def running_tests(
+    agent: Agent,
+    tests: dict[str, Wrapped],
+    how: EvaluationConfig,
+    seed: int,
+    result: Evaluation,
+    *,
+    render: bool = False,
 ) -> Generator[Envs]:
     """Play each recipe of `build_tests` into `result`, yielding before each step."""
     for name, make_envs in tests.items():
@@ -102,7 +108,7 @@ def testing(
         if name and how.verbose:
             log.info("Zero-shot test %s:", name)
         part.solved_above = getattr(make_envs.source, "solved_above", None)
-        yield from playing(agent, make_envs, how, seed, part)
+        yield from playing(agent, make_envs, how, seed, part, render=render)
 
 
 def playing(

@@ -1,7 +1,6 @@
 """A trained policy as a `torch.export` program, which needs only torch to act."""
 
 import json
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.networks.policy import Policy
 from rlzoo.player import AGENT
-from rlzoo.runs.folder import replacing
+from rlzoo.runs.folder import new_file, replacing
 from rlzoo.spaces import allocate, shape_of
 from rlzoo.unroll import Obs
 from rlzoo.version import __version__
@@ -43,25 +42,13 @@ def export(
         output: a .pt2 file that does not exist yet. By default, a new one in the run's folder.
     """
     config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player)
-    path, program = _new_file(Path(run), output), _trace(agent.policy)
+    path, program = new_file(run, output, "policy", ".pt2"), _trace(agent.policy)
     description = json.dumps(_describe(config, agent.policy), indent=2)
     try:
         with replacing(path) as file:
             torch.export.save(program, file, extra_files={DESCRIPTION: description})
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
-    return path
-
-
-def _new_file(run: Path, output: str | Path | None) -> Path:
-    if output is None:
-        folder = run.expanduser() if run.expanduser().is_dir() else Path()
-        return next(path for number in count(1) if not (path := folder / f"policy_{number}.pt2").exists())
-    path = Path(str(output)).expanduser()
-    if path.suffix != ".pt2":
-        raise ConfigError(f"Cannot write {path}: torch expects a program's name to end in .pt2.")
-    if path.exists():
-        raise ConfigError(f"Cannot write {path}: it already exists.")
     return path
 
 

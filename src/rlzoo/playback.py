@@ -1,10 +1,8 @@
 """Watching an agent: a GIF, or a window."""
 
 import logging
-import os
-from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, count
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,9 @@ from rlzoo.errors import ConfigError
 from rlzoo.evaluation import Evaluation, playing
 from rlzoo.player import AGENT
 from rlzoo.recipes import as_tested, build_envs
+from rlzoo.runs.folder import new_file
 from rlzoo.runs.gallery import write_gif
+from rlzoo.runs.window import Window
 from rlzoo.schema import Count, Positive, settings
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def play(
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
     how = schema.parse(PlayConfig, {key: str(v) if isinstance(v, Path) else v for key, v in options.items()})
     config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, how.player)
-    path = None if how.window else _new_file(Path(run), how.output)
+    path = None if how.window else new_file(run, how.output, "play", ".gif")
     limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
     episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
     result = Evaluation()
@@ -55,21 +55,11 @@ def play(
         if path:
             write_gif(path, pictures, 1 / pace)
         else:
-            _show(pictures, pace)
+            with closing(Window(pace)) as window:
+                for picture in takewhile(lambda _: window.open, pictures):
+                    window.show(picture)
     if result.returns:
         log.info("%s", result)
-    return path
-
-
-def _new_file(run: Path, output: str | None) -> Path:
-    if output is None:
-        folder = run.expanduser() if run.expanduser().is_dir() else Path()
-        return next(path for number in count(1) if not (path := folder / f"play_{number}.gif").exists())
-    path = Path(output).expanduser()
-    if path.exists() or not path.parent.is_dir():
-        raise ConfigError(
-            f"Cannot write {path}: {'it already exists' if path.exists() else 'its folder does not exist'}."
-        )
     return path
 
 
@@ -78,24 +68,3 @@ def _picture(envs: Envs) -> np.ndarray:
         return envs.render()
     except NotImplementedError:
         raise ConfigError("This environment cannot be played: it has no rgb_array render mode.") from None
-
-
-def _show(pictures: Iterator[np.ndarray], pace: float) -> None:
-    import pygame
-
-    pygame.display.init()
-    try:
-        if pygame.display.get_driver() in ("dummy", "offscreen") and "SDL_VIDEODRIVER" not in os.environ:
-            raise ConfigError("window=true needs a display, and there is none. Leave it out to write a GIF.")
-        clock = pygame.time.Clock()
-        for picture in pictures:
-            frame = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
-            frame = pygame.transform.scale_by(frame, max(1, 640 // max(picture.shape)))
-            screen = pygame.display.get_surface() or pygame.display.set_mode(frame.get_size())
-            screen.blit(frame)
-            pygame.display.flip()
-            if any(event.type == pygame.QUIT for event in pygame.event.get()):
-                break
-            clock.tick(pace)
-    finally:
-        pygame.display.quit()

@@ -98,9 +98,8 @@ class Shift:
         collector.tracing = config.log.records.tracing
         assert actor.job.commons
         counts = share(player, actor.job.commons, len(self.starts), owner=False)
-        return Trainer(
-            Curriculum(None, Stage(player, collector, None, progress, Players(config, player))), collector, progress
-        ), counts
+        curriculum = Curriculum(None, Stage(player, collector, None, progress, Players(config, player)))
+        return Trainer(curriculum, collector, progress), counts
 
 
 def _inspect(actor: Actor) -> Snapshot | None:

@@ -19,7 +19,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.launch import Launch
 from rlzoo.runs import checkpoints
 from rlzoo.runs.console import logging_to
-from rlzoo.runs.folder import RunFolder, fresh_directory
+from rlzoo.runs.folder import RunFolder, fresh_directory, task_name
 from rlzoo.runs.stopping import Signals
 from rlzoo.seeds import Stream, derive, seeded_globals
 from rlzoo.supervisor import Supervisor
@@ -84,7 +84,7 @@ def _launch(config: RunConfig, folder: RunFolder) -> Run:
             machine.naming_memory_errors(),
             ExitStack() as resources,
         ):
-            log.info("Training %s on %s in %s", config.algo["name"], _env_name(config), folder.path)
+            log.info("Training %s on %s in %s", config.method, task_name(config.env), folder.path)
             trainer = resources.enter_context(closing(build_trainer(config)))
             trainer = Supervisor(trainer, config) if trainer.collector.learns_in_workers else trainer
             launch = Launch(config, folder, trainer, signals)
@@ -98,9 +98,5 @@ def _launch(config: RunConfig, folder: RunFolder) -> Run:
         folder.close()
 
 
-def _env_name(config: RunConfig) -> str:
-    return config.env.get("game") or config.env.get("id") or config.env["name"]
-
-
 def _default_dir(config: RunConfig) -> Path:
-    return fresh_directory(re.sub(r"[^\w-]", "-", f"{config.algo['name']}_{_env_name(config)}"))
+    return fresh_directory(re.sub(r"[^\w-]", "-", f"{config.method}_{task_name(config.env)}"))

@@ -76,9 +76,7 @@ class Unroll:
     cutoffs: Tensor  # [B] the number of truncations in each column
     final_obs: Obs  # [sum of cutoffs, ...] the last observation of each truncated episode, column by column
     final_state: Tensor  # [sum of cutoffs, R] the recurrent state that went with it
-    extras: dict[str, Tensor] = field(
-        default_factory=dict
-    )  # [T, B, ...] further reward streams, and what parts ask for
+    extras: dict[str, Tensor] = field(default_factory=dict)  # [T, B, ...] further rewards, and what parts ask for
     episodes: list[Episode] = field(default_factory=list)  # for logs; `columns` drops them
     traces: list[Trace] = field(default_factory=list)  # of each column, if asked for; only `join` carries them over
 

@@ -17,7 +17,7 @@ def score(*overrides, episodes=100):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-@pytest.mark.parametrize("algo", ALGOS)
+@pytest.mark.parametrize("algo", [*ALGOS, "acktr"])
 def test_the_defaults_balance_cartpole(algo, seed):
     assert score(f"algo={algo}", "env=cartpole", f"seed={seed}") >= 475
 

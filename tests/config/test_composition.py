@@ -107,6 +107,8 @@ NEEDS = {
     "preprocess=select_actions": ["env=cartpole", "preprocess.select_actions.actions=[1]"],
     "replay=poisson": ["algo=acer", "replay.start_step=99"],
     "replay=poer": ["replay.start_step=99"],
+    "algo=ucb_drac": toy("Beacon"),
+    "network=car": ["env=car_racing"],
     "algo=acer": ["replay=none"],
     "experiment=a3c_atari": ["backend=hogwild", "backend.workers=1"],
     "experiment=acer_atari": ["replay=none"],
@@ -129,9 +131,14 @@ def test_every_shipped_option_trains(option):
     tiny = ["backend=inline", "num_envs=2", "unroll_length=8", "warmup_steps=0", "total_steps=32"]
     config = rlzoo.compose(*task, *tiny, option, *NEEDS.get(option, []))
     if config.env.name == "maze":
-        config.env.max_episode_steps, config.test.every_steps, config.algo.minibatches = 4, None, 1
+        config.env.max_episode_steps = 4
         if teacher := config.curriculum.get("teacher"):
             teacher.network = {**teacher.network, "convs": [[2, 3, 1]]}
+    if config.env.name in ("walker", "car_racing"):
+        config.env.update({"max_episode_steps": 4} if config.env.name == "walker" else {"max_frames": 32})
+    if config.env.name in ("maze", "walker", "car_racing"):
+        config.test.every_steps = None
+        config.algo.update({"minibatches": 1} if "minibatches" in config.algo else {})
         if config.curriculum.get("buffer"):
             config.curriculum.buffer.update({"capacity": 2, "replay_prob": 1.0})
         if config.curriculum.name == "sfl":
@@ -142,3 +149,16 @@ def test_every_shipped_option_trains(option):
 def test_an_option_chosen_by_name_beats_what_was_tuned():
     assert rlzoo.compose("algo=vtrace", "env=cartpole", "replay=poer").replay.share == 0
     assert rlzoo.compose("algo=acer", "env=cartpole", "replay=uniform").replay.poisson_mean == 0
+
+
+def test_a_span_is_refused_for_a_constant_rate_but_a_tuned_one_may_be_made_constant():
+    assert rlzoo.compose("algo=ppo", "env=cartpole", "optimizer.schedule.shape=constant").optimizer.schedule.span
+    with pytest.raises(rlzoo.ConfigError, match="no effect while its shape is constant"):
+        rlzoo.compose("algo=ppo", "env=cartpole", "algo.clip_schedule.span=1e5")
+
+
+def test_a_kinds_tuning_reaches_only_the_sections_that_a_curriculum_has():
+    accel, dr = (rlzoo.compose(f"algo={name}", "env=walker").curriculum for name in ("accel", "dr"))
+    assert (accel.editor.edits, accel.buffer.score) == (3, "positive_value_loss")
+    assert (dr.editor, dr.buffer) == (None, None)
+    assert rlzoo.compose("algo=accel", "env=walker", "curriculum.editor.edits=7").curriculum.editor.edits == 7

@@ -15,6 +15,12 @@ TINY = ["env=maze", "env.size=6", "env.walls=4", "env.max_episode_steps=12", "nu
 TINY += ["network.core_size=8", "test.every_steps=null", "backend.workers=2"]
 
 
+BOX2D = {
+    "walker": ["env=walker", "env.max_episode_steps=6"],
+    "car": ["env=car_racing", "env={max_frames:6,repeat:1,control_points:4,stack:1}", "network.image_layers=[8]"],
+}
+
+
 def hurried(method):
     """Return settings with which a method goes through all its phases in a few cycles."""
     own = rlzoo.compose(f"algo={method}", *TINY).curriculum
@@ -40,6 +46,28 @@ def test_each_method_resumes_exactly_and_learns_the_same_on_both_backends(method
         assert_equal(saved(parted.dir)[key], saved(whole.dir)[key])
     assert episodes(parted.dir) == episodes(whole.dir)
     assert whole.summary["updates"] > 3
+
+
+@pytest.mark.parametrize("family", BOX2D)
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_learns_on_the_walker_and_the_car(method, family):
+    small = [
+        "num_envs=4",
+        "unroll_length=7",
+        "algo={epochs:1,minibatches:1}",
+        "backend=inline",
+        "test.every_steps=null",
+    ]
+    run = rlzoo.train(f"algo={method}", *BOX2D[family], *small, *hurried(method), "total_steps=170")
+    assert run.summary["updates"] > 0
+    assert list(run.dir.glob("levels/*.png"))
+
+
+@pytest.mark.parametrize("setting", ["env=walker env.terrain=Plain", "env=car_racing env.tracks=[Oval]"])
+@pytest.mark.parametrize(("method", "reason"), [("accel", "edits levels"), ("paired", "no design process")])
+def test_fixed_terrains_and_circuits_cannot_be_edited_or_designed(setting, method, reason):
+    with pytest.raises(rlzoo.ConfigError, match=reason):
+        rlzoo.train(f"algo={method}", *setting.split(), "backend=inline", "num_envs=1")
 
 
 def test_the_seed_reaches_levels_and_every_player():

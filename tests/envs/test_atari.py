@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+import rlzoo
 from rlzoo.envs.atari.config import AtariConfig, AtariFrames
 from rlzoo.envs.atari.emulators import Emulators
 from rlzoo.envs.atari.native import NativeAtari
@@ -147,3 +148,18 @@ def test_an_action_out_of_range_raises_where_ale_would_hang():
     envs.reset([0])
     with pytest.raises(ValueError, match="from 0 to 5"):
         envs.step(np.array([6]))
+
+
+def test_a_games_variant_is_the_emulators():
+    frames, screens = AtariFrames(noop_max=0, fire=False, frame_skip=1), []
+    for variant in ({}, {"mode": 12}, {"difficulty": 1}):
+        envs = Atari(AtariConfig(game="breakout", **variant), frames)(1, render=True)
+        envs.reset([0])
+        envs.step(np.zeros(1, int))
+        theirs = gymnasium.make("ALE/Breakout-v5", frameskip=1, repeat_action_probability=0, **variant)
+        theirs.reset(seed=0)
+        np.testing.assert_array_equal(envs.render(), theirs.step(0)[0])
+        screens.append(envs.games[0].ale.getRAM().tobytes())
+    assert len(set(screens)) == 3
+    with pytest.raises(rlzoo.ConfigError, match="not one of pong's"):
+        rlzoo.compose("env=pong", "env.mode=77")

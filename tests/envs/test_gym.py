@@ -68,3 +68,10 @@ def test_atari_ids_work_as_plain_gymnasium_environments():
 
 def test_a_depth_image_is_learnt_from():
     assert rlzoo.train(*toy("Cue", obs="depth"), "warmup_steps=0", "total_steps=600").summary["updates"] > 1
+
+
+def test_a_class_can_stand_for_an_id_but_nothing_else_can():
+    run = rlzoo.train("algo=ppo", "env=gym", "env.id=toy_envs:Lottery", "backend=inline", "total_steps=1024")
+    assert run.summary["episodes"] > 0
+    with pytest.raises(rlzoo.ConfigError, match="Unknown Gymnasium id"):
+        rlzoo.compose("env=gym", "env.id=toy_envs:task")

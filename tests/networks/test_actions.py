@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from scipy import stats
 from torch import distributions
 
+from rlzoo.errors import ConfigError
 from rlzoo.networks.actions import actions_for
 from rlzoo.networks.config import NetworkConfig
+from rlzoo.networks.policy import Policy
 
 # A space, and its components as torch distributions, given a network's outputs.
 CASES = {
@@ -81,3 +84,39 @@ def test_rescaling_maps_minus_one_and_one_to_the_bounds():
     space = spaces.Box(np.float32([0, 10, -np.inf]), np.float32([1, 30, np.inf]))
     mapped = actions_for(space, rescale=True).to_env(np.float32([[-1, -1, -1], [0, 0, 0], [1, 1, 1], [5, -5, 5]]))
     assert mapped.tolist() == [[0, 10, -1], [0.5, 20, 0], [1, 30, 1], [1, 10, 5]]
+
+
+BOUNDED = spaces.Box(np.float32([-1, 0]), np.float32([1, 10]))
+
+
+def test_beta_actions_match_scipy():
+    actions = actions_for(BOUNDED, NetworkConfig(continuous="beta"))
+    p, q = actions(torch.tensor([[-9.0, -9.0, 0.5, 30.0], [1.0, 2.0, 3.0, 4.0]]))
+    samples, exact, other = draw(actions, actions.sample, p), stats.beta(*p.T), stats.beta(*q.T)
+    for component, shapes in enumerate(p.tolist()):
+        assert stats.kstest(samples[:, component], stats.beta(*shapes).cdf).pvalue > 0.01
+    assert actions.log_prob(p, samples[0]) == pytest.approx(exact.logpdf(samples[0]).sum(), abs=1e-4)
+    assert actions.entropy(p) == pytest.approx(exact.entropy().sum(), abs=1e-4)
+    assert actions.kl(p, q) == pytest.approx((exact.logpdf(samples) - other.logpdf(samples)).sum(1).mean(), rel=0.02)
+    np.testing.assert_allclose(actions.sample(p, torch.zeros(actions.noise_shape)), exact.median(), atol=0.01)
+    assert actions.to_env(np.float32([[0, 0.25]])).tolist() == [[-1, 2.5]]
+    assert stats.kstest(draw(actions, actions.sample_uniformly, p).flatten(), "uniform").pvalue > 0.01
+
+
+def test_beta_actions_need_bounds():
+    with pytest.raises(ConfigError, match="needs actions with bounds"):
+        actions_for(spaces.Box(-np.inf, 1, (1,)), NetworkConfig(continuous="beta"))
+
+
+@pytest.mark.parametrize("more", [{}, {"separate": True, "core": "gru"}, {"critic_keys": ["secret"]}], ids=str)
+def test_masked_actions_are_never_taken_by_actor_or_learner(more):
+    entries = {"allowed": spaces.MultiBinary(4), "secret": spaces.Box(0, 1, (2,))}
+    policy = Policy(NetworkConfig(action_mask="allowed", towers=[8], **more), entries, spaces.Discrete(4))
+    obs = {"allowed": torch.tensor([[0, 1, 0, 1]], dtype=torch.int8), "secret": torch.zeros(1, 2)}
+    state, actions = policy.initial_state(1), policy.actions
+    acting = policy.distribution(policy.step({name: obs[name] for name in policy.acting_spaces}, state)[0])
+    learning, _ = policy({name: x[None] for name, x in obs.items()}, state, torch.zeros(1, 1, dtype=torch.bool))
+    torch.testing.assert_close(acting, learning[0])
+    assert actions.entropy(acting).item() == pytest.approx(np.log(2), abs=0.01)
+    for sample in (actions.sample, actions.sample_uniformly):
+        assert draw(actions, sample, acting[0].detach()).unique().tolist() == [1, 3]

@@ -4,13 +4,13 @@ import pytest
 
 import rlzoo
 from rlzoo.reports.reading import find_runs
-from rlzoo.reports.settings import Grouping, method_name
+from rlzoo.reports.settings import Grouping
 from rlzoo.reports.study import group_runs
 
 from helpers import ROOT
 
 DECAY = {"optimizer.schedule.shape": "linear"}
-HOGWILD = {"algo.name": "a2c", "backend.name": "hogwild"}
+HOGWILD = {"method": "a3c", "algo.name": "a2c", "backend.name": "hogwild"}
 
 
 def labels(**grouping):
@@ -89,12 +89,20 @@ def test_by_and_ignore_overrule_what_counts_as_a_setting(write_run):
         labels(ignore=("init_form",))
 
 
-@pytest.mark.parametrize("option", ["dr", "plr", "robust_plr", "accel", "paired", "high_entropy_paired", "repaired"])
-def test_a_curriculum_goes_by_the_name_that_chose_it(option):
-    from rlzoo.composition import typed
-
-    config = typed(rlzoo.compose(f"algo={option}", "env=maze", "curriculum.lookahead=7")).resolved()
-    assert method_name(config) == f"ppo+{option}"
+@pytest.mark.parametrize(
+    ("overrides", "name"),
+    [
+        ("algo=a3c", "a3c"),
+        ("algo=acktr intrinsic=rnd", "acktr+rnd"),
+        ("algo=rnd intrinsic=none", "ppo"),
+        ("algo=ued", "ppo+dr"),
+        ("algo=accel curriculum.lookahead=7", "ppo+accel"),
+        ("experiment=maze25_repaired", "ppo+repaired"),
+        ("algo=paired method=mine", "mine"),
+    ],
+)
+def test_a_method_goes_by_the_options_that_chose_it(overrides, name):
+    assert rlzoo.compose(*overrides.split(), "env=maze").method == name
 
 
 def test_each_run_is_found_once_and_other_configs_are_not_runs(write_run):

@@ -107,3 +107,9 @@ def test_a_saved_config_joins_no_cluster_without_trust(small_run):
     with pytest.raises(rlzoo.ConfigError, match="would join the cluster"):
         rlzoo.compose("resume=small")
     assert rlzoo.compose("resume=small", "backend.address=127.0.0.1:2").backend.address == "127.0.0.1:2"
+
+
+def test_keeping_none_writes_none_but_still_logs():
+    run = rlzoo.train("algo=ppo", "env=cartpole", "total_steps=1024", "checkpoint.keep=0")
+    assert not list(run.dir.rglob("*.pt"))
+    assert '"step": 1024' in (run.dir / "metrics.jsonl").read_text()

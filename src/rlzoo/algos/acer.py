@@ -26,7 +26,7 @@ class ACERConfig(AlgorithmConfig):
     trust_region: Positive | None = 1.0  # delta, the bound on the linearised divergence from the average policy
     average_decay: Fraction = 0.99  # of that policy's weights
     value_weight: NonNegative = 0.5  # of half the squared error
-    entropy_weight: NonNegative = 0.01
+    entropy_weight: NonNegative = 0.01  # of the entropy bonus
     duelling_samples: Count = 5  # for actions that are not Discrete
 
 
@@ -52,6 +52,10 @@ class ACER(Algorithm):
         super().__init__(config, policy, optimizer)
         self.average, self.started = policy.for_acting(policy.device, policy.dtype), False
         self.average.trunk_dtype = policy.trunk_dtype  # its weights stay precise, or small steps would round to none
+
+    @classmethod
+    def own_state(cls, config: Any) -> str | None:
+        return "ACER's average policy" if config.trust_region else None
 
     def update(self, batch: Unroll) -> Metrics:
         if not self.started:  # the policy may have been given other weights since it was built

@@ -1,7 +1,7 @@
 """Actor-critics that make epochs of shuffled minibatches on GAE's targets."""
 
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -15,6 +15,7 @@ from rlzoo.algos.samples import Samples
 from rlzoo.errors import ConfigError
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
+from rlzoo.optim.schedule import Schedule
 from rlzoo.schema import Count, Fraction, NonNegative, Positive, settings
 from rlzoo.unroll import Metrics, Unroll
 
@@ -22,21 +23,22 @@ from rlzoo.unroll import Metrics, Unroll
 @settings
 class ActorCriticConfig(AlgorithmConfig):
     lam: Fraction = 0.95  # GAE's trace decay; 1 gives plain returns
-    epochs: Count = 1
-    minibatches: Count = 1
+    epochs: Count = 1  # passes over each batch
+    minibatches: Count = 1  # in each pass; whole environments for a recurrent network
     reduction: Literal["mean", "sum"] = "mean"  # over a minibatch's steps
     normalize_advantage: bool = False  # once over the whole batch
     runtime_advantage: bool = False  # take the baseline from the training pass, not from the recorded value
     value_loss: Literal["squared", "huber"] = "squared"  # each is half the square for small errors
     value_clip: Positive | None = None  # hold the value within this distance of the recorded one
-    value_weight: NonNegative = 0.5
-    entropy_weight: NonNegative = 0.01
+    value_clip_schedule: Schedule = field(default_factory=Schedule)  # of `value_clip`
+    value_weight: NonNegative = 0.5  # of half the squared error
+    entropy_weight: NonNegative = 0.01  # of the entropy bonus
     critic_lr: Positive | None = None  # step the value loss apart, by a second optimiser with this rate
     popart: bool = False  # learn values in units of the targets' running deviation
-    popart_decay: Annotated[float, Field(gt=0, lt=1)] = 0.99999
+    popart_decay: Annotated[float, Field(gt=0, lt=1)] = 0.99999  # of those statistics, for each minibatch
     # For replayed steps:
     refresh_values: bool = True  # compute their values anew; the recorded ones are stale
-    critic_on_replay: bool = True
+    critic_on_replay: bool = True  # train the value on them
     constraint_weight: NonNegative = 0.0  # of a loss that holds the policy to the actions that were taken
 
 
@@ -51,13 +53,18 @@ class ActorCritic(Algorithm):
         self.value_head = policy.value_head
         self.critic_optimizer = config.critic_lr and optimizer.sibling("critic", policy.parameters(), config.critic_lr)
 
+    @classmethod
+    def own_state(cls, config: Any) -> str | None:
+        return "PopArt's statistics" if config.popart else "the critic's optimiser" if config.critic_lr else None
+
     @abstractmethod
     def policy_loss(self, log_prob: Tensor, samples: Samples) -> Metrics:
         """Return "policy_loss", and anything else to log."""
 
     @property
     def value_clip(self) -> float | None:
-        return self.config.value_clip
+        config = self.config
+        return config.value_clip and config.value_clip * config.value_clip_schedule.factor(self.optimizer.progress)
 
     def value_loss(self, value: Tensor, samples: Samples) -> Tensor:
         """Return the loss of each step and stream, [T, B, S]."""

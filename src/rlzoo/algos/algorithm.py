@@ -37,7 +37,7 @@ LossTerm = Callable[[Prediction], Tensor]
 
 @settings
 class AlgorithmConfig:
-    gamma: Fraction = 0.99
+    gamma: Fraction = 0.99  # the discount
 
 
 class Algorithm(ABC):
@@ -51,6 +51,11 @@ class Algorithm(ABC):
     def __init__(self, config: Any, policy: Policy, optimizer: Optimizer) -> None:
         self.config, self.policy, self.optimizer = config, policy, optimizer
         self.extra_losses: dict[str, LossTerm] = {}
+
+    @classmethod
+    def own_state(cls, config: Any) -> str | None:
+        """Name whatever it would learn besides the weights. Workers that share only those could not use it."""
+        return None
 
     @abstractmethod
     def update(self, batch: Unroll) -> Metrics:

@@ -25,8 +25,9 @@ AUGMENTED = "augmented:"  # ahead of an image's name, for its changed copy among
 
 @settings
 class DrACConfig(PPOConfig):
+    # That the bandit chooses among.
     augmentations: Annotated[list[Name], Field(min_length=1)] = field(default_factory=lambda: [*AUGMENTATIONS])
-    augmentation_weight: Positive = 0.1
+    augmentation_weight: Positive = 0.1  # of the loss that holds the outputs together
     # An augmentation is credited with the gain in mean return that follows it. The authors credit the return itself,
     # and as untried arms count as 0, positive returns then keep the bandit on its first arm for good.
     credit: Literal["gain", "return"] = "gain"
@@ -62,8 +63,13 @@ class UcbDrAC(PPO):
         if not self.layouts:
             raise ConfigError("algo=ucb_drac augments images, and the observation holds none of type uint8.")
         self.bandit = Bandit(len(config.augmentations), config.exploration, config.window)
-        self.arm, self.last_return = 0, None
+        self.arm = 0
+        self.last_return: float | None = None
         self.extra_losses["drac"] = self._regulariser
+
+    @classmethod
+    def own_state(cls, config: Any) -> str | None:
+        return "the bandit's credits" if len(config.augmentations) > 1 else super().own_state(config)
 
     def update(self, batch: Unroll) -> Metrics:
         if batch.fresh.any():  # which is the first that the last augmentation has had a hand in

@@ -19,7 +19,7 @@ class PPOConfig(ActorCriticConfig):
     minibatches: Count = 4
     normalize_advantage: bool = True
     clip: Positive = 0.2  # how far the probability ratio may move from 1
-    clip_schedule: Schedule = field(default_factory=Schedule)
+    clip_schedule: Schedule = field(default_factory=Schedule)  # of `clip`
     clip_value: bool = False  # let `value_clip` follow `clip`
 
 
@@ -34,7 +34,7 @@ class PPO(ActorCritic):
 
     @property
     def value_clip(self) -> float | None:
-        return self.config.value_clip or (self.clip if self.config.clip_value else None)
+        return self.clip if self.config.clip_value and not self.config.value_clip else super().value_clip
 
     def policy_loss(self, log_prob: Tensor, samples: Samples) -> Metrics:
         log_ratio, clip = log_prob - samples.log_prob, self.clip

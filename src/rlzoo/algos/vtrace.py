@@ -22,18 +22,18 @@ from rlzoo.unroll import Metrics, Unroll
 
 @settings
 class VTraceConfig(AlgorithmConfig):
-    lam: Fraction = 1.0
+    lam: Fraction = 1.0  # the trace's decay
     rho_bar: Positive = 1.0  # clip on the ratio in the temporal difference
     c_bar: Positive = 1.0  # in the trace
     pg_rho_bar: Positive | None = None  # in the advantage; null for rho_bar
     reduction: Literal["sum", "mean"] = "sum"  # over all steps. IMPALA's clip and RMSprop's eps assume the sum.
-    policy_weight: NonNegative = 1.0
+    policy_weight: NonNegative = 1.0  # of the policy gradient's loss
     value_weight: NonNegative = 0.5  # of half the squared error
-    entropy_weight: NonNegative = 0.01
+    entropy_weight: NonNegative = 0.01  # of the entropy bonus
     policy_cloning_weight: NonNegative = 0.01  # replayed steps only
-    value_cloning_weight: NonNegative = 0.005
+    value_cloning_weight: NonNegative = 0.005  # of the squared change from the actor's value, on the same steps
     mask: Literal["none", "behaviour", "implied"] = "none"  # which policy's divergence from the learner's is judged
-    mask_threshold: Positive = 0.3
+    mask_threshold: Positive = 0.3  # the divergence at which a step is left out
 
 
 @register("algo", "vtrace")

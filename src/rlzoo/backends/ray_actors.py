@@ -127,7 +127,7 @@ class Ray(RemoteCollector):
     def __init__(self, config: RayConfig, job: Job) -> None:
         super().__init__(config, job)
         if not find_spec("ray"):
-            raise ConfigError("backend=ray needs the extra `ray`: pip install 'rlzoo-hydra[ray]'")
+            raise ConfigError("backend=ray needs the ray extra: pip install -e '.[ray]'")
         import ray
 
         with _by_value():

@@ -18,6 +18,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from rlzoo import registry
+from rlzoo.config.overrides import Overrides
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.games import UNPLAYABLE, atari_games
 
@@ -78,6 +79,15 @@ class Catalog:
     def has(self, option: str) -> bool:
         return any((directory / f"{option}.yaml").exists() for directory in self.directories)
 
+    def checked_choices(self, overrides: Overrides) -> dict[str, Any]:
+        choices = {g: o for g, o in overrides.choices.items() if (g, o) != ("experiment", "none")}
+        for group, option in choices.items():
+            if isinstance(option, list) and group != "preprocess":
+                raise ConfigError(f"{group} takes one option, not {option}. To sweep, use -m and no brackets.")
+            for name in option if isinstance(option, list) else [option]:
+                self.check(group, str(name))
+        return choices
+
     def check(self, group: str, name: str) -> None:
         known = [*self.describe(group), *(atari_games() if group == "env" else ())]
         if group == "env" and name in UNPLAYABLE:
@@ -89,6 +99,10 @@ class Catalog:
 
     def load(self, choices: dict[str, Any]) -> dict[str, Any]:
         """Return the merged YAML of the chosen options, unresolved."""
+        return self.load_with_options(choices)[0]
+
+    def load_with_options(self, choices: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+        """Return also the option that each group came to, as one option may choose others."""
         lines = [f"{group}=[{','.join(o)}]" if isinstance(o, list) else f"{group}={o}" for group, o in choices.items()]
         try:
             config = ConfigLoaderImpl(self.search_path()).load_configuration("config", lines, RunMode.RUN)
@@ -98,5 +112,4 @@ class Catalog:
                 f"Cannot compose {' '.join(lines)}: {cause.partition('Config search path')[0].strip()}"
             ) from error
         values: Any = OmegaConf.to_container(config)
-        del values["hydra"]
-        return values
+        return values, values.pop("hydra")["runtime"]["choices"]

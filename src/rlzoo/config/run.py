@@ -19,8 +19,8 @@ NAMED_GROUPS = tuple(group for group in registry.PACKAGES if group != "preproces
 
 @settings
 class EvaluationConfig:
-    episodes: Count = 100
-    num_envs: Count = 16
+    episodes: Count = 100  # for each test
+    num_envs: Count = 16  # that share them out
     greedy: bool = False  # take the likeliest action in place of sampling
     max_episode_steps: Count = 100_000  # an episode still going is scored as it stands
     levels: list[str] | str | None = None  # the zero-shot tests of a level family; null for its usual ones
@@ -70,11 +70,13 @@ class RunConfig:
     replay: dict[str, Any]
     curriculum: dict[str, Any]
     backend: dict[str, Any]
+    method: str | None = None
     log: LogConfig = field(default_factory=LogConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     test: PeriodicTestConfig = field(default_factory=PeriodicTestConfig)
 
     def __post_init__(self) -> None:
+        self.method = self.method or self.algo.get("name")
         if self.init_optimizer and not (self.init_from or self.resume):
             raise ValueError("init_optimizer=true needs init_from")
 

@@ -14,7 +14,7 @@ _BUFFER_SHAPE = ("capacity", "compression", "classes", "insertion", "sampling", 
 FIXED = (
     *("seed", "num_envs", "unroll_length", "algo.name", "algo.augmentations", "intrinsic.name", "network.*"),
     *("env.name", "env.game", "env.id", "env.info_keys", "env.size", "env.walls", "env.mazes", "env.full_grid"),
-    *("env.terrain", "env.tracks", "env.control_points", "env.goal_bins"),
+    *("env.mode", "env.difficulty", "env.terrain", "env.tracks", "env.control_points", "env.goal_bins"),
     *(f"curriculum.{key}" for key in ("name", "generator", "antagonist", "count", "first", "score", "window")),
     *(f"curriculum.buffer{key}" for key in ("", ".capacity", ".score", ".window", ".scored_by")),
     *("curriculum.teacher.network.*", "curriculum.*.algo.name", "curriculum.*.optimizer.name"),

@@ -23,8 +23,8 @@ FEWEST_TO_COMPARE = 6  # with fewer tasks stored, progress counts as 0
 @settings
 class AlpGmmConfig:
     fit_every: Annotated[int, Field(ge=2)] = 250  # episodes; a mixture is fitted to that many of the latest
-    most_components: Annotated[int, Field(ge=2)] = 20
-    random_share: Fraction = 0.2
+    most_components: Annotated[int, Field(ge=2)] = 20  # the fit of least AIC is kept, from 2 up to so many
+    random_share: Fraction = 0.2  # of tasks that are drawn evenly, not from the mixture
 
 
 class AlpGmm(RandomDesigns):

@@ -13,21 +13,21 @@ from rlzoo.schema import Count, Fraction, Positive, settings
 
 @settings
 class SamplingConfig:
-    replay_prob: Fraction = 0.5
+    replay_prob: Fraction = 0.5  # the chance of replay, in place of new levels
     schedule: Literal["fixed", "proportionate"] = "proportionate"  # the latter replays no more than the filled share
     min_fill: Fraction = 0.5  # the share that must be filled before any replay
     transform: TransformName = "rank"  # of scores
-    temperature: Positive = 0.3
+    temperature: Positive = 0.3  # the lower, the more the best scores are favoured
     eps: Fraction = 0.05  # of eps_greedy
     staleness: Fraction = 0.3  # the share of the distribution that goes by age, not score
-    staleness_transform: TransformName = "power"
-    staleness_temperature: Positive = 1.0
+    staleness_transform: TransformName = "power"  # of ages
+    staleness_temperature: Positive = 1.0  # of that transform
     alpha: Fraction = 1.0  # the weight of a level's newest score
 
 
 @settings
 class BufferConfig(SamplingConfig):
-    capacity: Count = 4000
+    capacity: Count = 4000  # in levels
     victim: Literal["replay_support", "score"] = "replay_support"  # the least of which makes way for a candidate
 
 

@@ -10,7 +10,7 @@ from rlzoo.schema import Count, Positive, settings
 
 @settings
 class CloningConfig:
-    weight: Positive = 0.01
+    weight: Positive = 0.01  # of KL(other || self)
     every: Count = 5  # of the students' updates
     mutual: bool = True  # false: only the agent imitates
 

@@ -37,8 +37,8 @@ class Turn:
 class Role:
     """How another player's settings differ from the agent's."""
 
-    algo: dict[str, Any] = field(default_factory=dict)
-    optimizer: dict[str, Any] = field(default_factory=dict)
+    algo: dict[str, Any] = field(default_factory=dict)  # laid on the agent's
+    optimizer: dict[str, Any] = field(default_factory=dict)  # laid on the agent's
 
 
 class Casting(Protocol):

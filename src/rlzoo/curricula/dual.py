@@ -38,15 +38,15 @@ class CurationConfig(BufferConfig, ScoreConfig):
 
 @settings
 class DualConfig(PlannedConfig):
-    generator: Literal["random", "simple", "design", "teacher", "alp_gmm"] = "random"
-    teacher: TeacherConfig = field(default_factory=TeacherConfig)
-    alp_gmm: AlpGmmConfig = field(default_factory=AlpGmmConfig)
+    generator: Literal["random", "simple", "design", "teacher", "alp_gmm"] = "random"  # where new levels come from
+    teacher: TeacherConfig = field(default_factory=TeacherConfig)  # for generator=teacher
+    alp_gmm: AlpGmmConfig = field(default_factory=AlpGmmConfig)  # for generator=alp_gmm
     antagonist: Role | None = None  # a second student
-    regret: RegretName = "paired"
-    cloning: CloningConfig | None = None
-    buffer: CurationConfig | None = None
+    regret: RegretName = "paired"  # whose best return counts: the antagonist's, or that of whichever did better
+    cloning: CloningConfig | None = None  # students imitate one another
+    buffer: CurationConfig | None = None  # of levels to replay
     robust: bool = False  # learn only from replayed levels
-    editor: EditorConfig | None = None
+    editor: EditorConfig | None = None  # makes new levels from replayed ones
 
     def __post_init__(self) -> None:
         buffer = self.buffer
@@ -87,9 +87,8 @@ class Dual(Planned):
             return teacher
         if config.generator == "alp_gmm":
             return AlpGmm(self.family, config.alp_gmm)
-        return {"random": LevelGenerator, "simple": SimpleLevels, "design": RandomDesigns}[config.generator](
-            self.family
-        )
+        plain = {"random": LevelGenerator, "simple": SimpleLevels, "design": RandomDesigns}
+        return plain[config.generator](self.family)
 
     def cycle(self) -> Iterator[Turn]:
         config, rng = self.config, self.rng

@@ -19,7 +19,7 @@ class LearnabilityConfig(PlannedConfig):
     lookahead: Count = 1
     candidates: Count = 512  # random levels tried in each search, rounded up to a multiple of num_envs
     unrolls: Count = 3  # that each is played for
-    keep: Count = 64
+    keep: Count = 64  # the most learnable of them
     period: Count = 150  # updates between searches
     share: Fraction = 0.5  # of the slots that play kept levels; the rest play random ones
 
@@ -62,10 +62,8 @@ class Learnability(Planned):
             episodes += outcome.counts
             yield turn
         rate, earlier = successes / episodes.clip(min=1), slice(0 if first else None)
-        levels, scores = (
-            np.concatenate([self.kept[earlier], levels]),
-            np.append(self.scores[earlier], rate * (1 - rate)),
-        )
+        levels = np.concatenate([self.kept[earlier], levels])
+        scores = np.append(self.scores[earlier], rate * (1 - rate))
         best = np.argsort(-scores, kind="stable")[: self.config.keep]
         self.kept, self.scores = levels[best], scores[best]
 

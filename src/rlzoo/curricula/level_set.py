@@ -24,7 +24,7 @@ from rlzoo.unroll import Unroll
 
 @settings
 class LevelSetConfig(PlannedConfig, SamplingConfig, ScoreConfig):
-    count: Annotated[int, Field(ge=1, le=1_000_000)] = 200
+    count: Annotated[int, Field(ge=1, le=1_000_000)] = 200  # of levels
     first: Whole = 0  # the number of the first level; for a Gymnasium environment, its reset seed
     score: ScoreName = "value_l1"
 

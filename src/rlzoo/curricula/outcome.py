@@ -51,9 +51,8 @@ class Outcome:
     def action_complexity(self) -> np.ndarray:
         """Return each episode's count of Lempel-Ziv phrases."""
         action = self.unroll.action.numpy()
-        symbols = np.unique(action.reshape(-1, action.shape[2]), axis=0, return_inverse=True)[1].reshape(
-            action.shape[:2]
-        )
+        _, numbers = np.unique(action.reshape(-1, action.shape[2]), axis=0, return_inverse=True)
+        symbols = numbers.reshape(action.shape[:2])
         spans = zip(self.slots, self.starts.clip(min=0), self.ends, strict=True)
         return np.array([phrases("".join(map(chr, symbols[start:end, slot]))) for slot, start, end in spans])
 

@@ -40,7 +40,7 @@ FROM_ERROR: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 @settings
 class ScoreConfig:
-    score: ScoreName = "grounded_signed_value_loss"
+    score: ScoreName = "grounded_signed_value_loss"  # what an episode says that there is to learn on its level
     dense_rewards: bool = False  # grounded scores compare the best return with the first value alone
     alt_gamma: Fraction = 0.99  # the discount of alt_advantage_abs
     window: Annotated[int, Field(ge=2, le=1000)] = 10  # the episodes that tscl_window fits its slope to

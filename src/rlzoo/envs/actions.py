@@ -15,7 +15,7 @@ from rlzoo.schema import settings
 
 @settings
 class SelectActionsConfig:
-    actions: Annotated[list[int], Field(min_length=1)]
+    actions: Annotated[list[int], Field(min_length=1)]  # those to keep, by the environment's numbers
 
 
 @register("preprocess", "select_actions")

@@ -24,8 +24,8 @@ class CartPoleKwargs:
 
 @settings
 class CartPoleConfig:
-    max_episode_steps: Count = 500
-    kwargs: CartPoleKwargs = field(default_factory=CartPoleKwargs)
+    max_episode_steps: Count = 500  # the time limit
+    kwargs: CartPoleKwargs = field(default_factory=CartPoleKwargs)  # as Gymnasium's constructor takes them
 
 
 @register("env", "cartpole")

@@ -1,6 +1,5 @@
 """Any Gymnasium environment."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import field, replace
 from importlib import import_module
@@ -9,10 +8,10 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
-from PIL import Image, ImageDraw, ImageFont
 
 from rlzoo.environment import Envs, Step
 from rlzoo.envs.level_queue import LevelQueue
+from rlzoo.envs.text_picture import text_picture
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.levels import LevelFamily, Levels
 from rlzoo.registry import register
@@ -30,7 +29,7 @@ class GymOptions:
 
 @settings
 class GymConfig(GymOptions):
-    id: str  # a registered id, or module:ID to import the module first
+    id: str  # a registered id, module:ID to import the module first, or module:Class
 
 
 @register("env", "gym")
@@ -75,9 +74,11 @@ def _find_spec(name: str) -> EnvSpec:
     module, _, env_id = name.rpartition(":")
     if module or env_id not in gymnasium.registry:
         try:
-            import_module(module or "ale_py")  # which registers the Atari ids
+            member: Any = getattr(import_module(module or "ale_py"), env_id, None)  # which registers the Atari ids
         except ModuleNotFoundError as error:
             raise ConfigError(f"Cannot import env.id={name}: {error}.") from error
+        if gymnasium.Env in getattr(member, "__mro__", ()) and env_id not in gymnasium.registry:
+            return EnvSpec(env_id, member)
     if env_id not in gymnasium.registry:
         raise unknown("Gymnasium id", env_id, gymnasium.registry)
     spec = gymnasium.registry[env_id]
@@ -148,34 +149,13 @@ class GymEnvs(Envs):
     def render(self) -> np.ndarray:
         env = self.envs[0]
         if env.render_mode == "ansi":
-            return _text_picture(str(env.render()))
+            return text_picture(str(env.render()))
         picture: Any = env.render() if "rgb_array" in env.metadata["render_modes"] else None
         return super().render() if picture is None else np.array(picture)
 
     def close(self) -> None:
         for env in self.envs:
             env.close()
-
-
-def _text_picture(text: str) -> np.ndarray:
-    """Draw terminal text in a font of fixed width. Characters that it would colour, as to mark a player, are on red."""
-    rows: list[list[tuple[str, bool]]] = [[]]
-    coloured = False
-    for code, character in re.findall(r"\x1b\[([\d;]*)m|(.)", text, re.DOTALL):
-        if not character:
-            coloured = code.strip("0") != ""
-        elif character == "\n":
-            rows.append([])
-        else:
-            rows[-1].append((character.encode("latin-1", "replace").decode("latin-1"), coloured))
-    picture = Image.new("RGB", (7 * max(1, *map(len, rows)), 12 * len(rows)), "white")
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default_imagefont()
-    for y, row in enumerate(rows):
-        for x, (character, coloured) in enumerate(row):
-            if coloured:
-                pen.rectangle((7 * x, 12 * y, 7 * x + 6, 12 * y + 11), "salmon")
-            pen.text((7 * x, 12 * y), character, "black", font)
-    return np.asarray(picture)
 
 
 def _number(key: str, value: Any) -> float:

@@ -40,7 +40,7 @@ class History(Wrapper):
 
 @settings
 class FrameStackConfig(EntriesConfig):
-    frames: Count = 4
+    frames: Count = 4  # observations in a stack
     axis: Whole | None = None  # the axis to join frames along; null is a new first axis for images, else 0
 
 

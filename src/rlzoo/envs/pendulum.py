@@ -19,8 +19,8 @@ class PendulumKwargs:
 
 @settings
 class PendulumConfig:
-    max_episode_steps: Count = 200
-    kwargs: PendulumKwargs = field(default_factory=PendulumKwargs)
+    max_episode_steps: Count = 200  # the time limit
+    kwargs: PendulumKwargs = field(default_factory=PendulumKwargs)  # as Gymnasium's constructor takes them
 
 
 @register("env", "pendulum")

@@ -18,7 +18,7 @@ class EntriesConfig:
 
 @settings
 class SelectConfig:
-    keys: list[str]
+    keys: list[str]  # paths of the entries to keep
 
     def __post_init__(self) -> None:
         if not self.keys:

@@ -13,7 +13,8 @@ Conv = tuple[Count, Count, Count]  # filters, kernel, stride
 class NetworkConfig:
     """An encoder for each entry of the observation, then the core, then a policy tower and a value tower."""
 
-    convs: list[Conv] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])  # without padding
+    # Filters, kernel and stride of each, without padding.
+    convs: list[Conv] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
     small_convs: list[Conv] = field(default_factory=lambda: [(16, 3, 1), (32, 3, 1)])  # where `convs` do not fit
     # A trunk with padding, in their place; `plain` is `convs`. It takes any Box of three axes as an image.
     padded_trunk: Literal["plain", "towers", "hybrid_towers", "text", "impala"] | None = None
@@ -24,20 +25,20 @@ class NetworkConfig:
     vector_layers: list[Count] = field(default_factory=list)  # dense layers on all the other entries together
     predictor_summary: Literal["rows", "columns"] | None = None  # join a summary of RND's predictor to them
     joint_layers: list[Count] = field(default_factory=list)  # dense layers on everything together
-    core: Literal["none", "lstm", "gru"] = "none"
-    core_size: Count = 256
+    core: Literal["none", "lstm", "gru"] = "none"  # the recurrent layer
+    core_size: Count = 256  # its width
     critic_keys: list[str] = field(default_factory=list)  # entries that only the value sees, joined after the core
     separate: bool = False  # give the value an encoder and a core of its own
     towers: list[Count] = field(default_factory=list)  # dense layers that policy and value each have to themselves
     residual_towers: bool = False  # one residual layer each, in their place
 
-    activation: ActivationName = "relu"
+    activation: ActivationName = "relu"  # of convolutions and dense layers
     image_layer_activation: ActivationName | Literal["maxout"] | None = None  # null is the same as the rest
-    tower_activation: ActivationName | None = None
-    init: Init = "orthogonal"
-    conv_init: Init | None = None
+    tower_activation: ActivationName | None = None  # null is the same as the rest
+    init: Init = "orthogonal"  # how hidden weights start
+    conv_init: Init | None = None  # null is the same as the rest
     policy_gain: Positive = 0.01  # the size of the last layers' first weights
-    value_gain: Positive = 1.0
+    value_gain: Positive = 1.0  # the same for the value's last layer
 
     action_mask: str | None = None  # an entry that is 0 for each Discrete action which is not allowed
     continuous: Literal["gaussian", "beta"] = "gaussian"  # the distribution of Box actions; a Beta needs bounds

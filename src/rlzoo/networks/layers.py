@@ -81,7 +81,7 @@ def head_weight(outputs: int, inputs: int, init: Init, gain: float) -> nn.Parame
 class Dense(nn.Module):
     """A linear map. Its weights may be held more precisely than it computes."""
 
-    tap: Callable[[Tensor, Tensor], None] | None = None  # see `tapped`
+    tap: Callable[[Tensor, Tensor], Tensor] | None = None  # see `tapped`
 
     def __init__(self, weight: nn.Parameter) -> None:
         super().__init__()
@@ -89,10 +89,7 @@ class Dense(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = F.linear(x, cast(self.weight, x.dtype), cast(self.bias, x.dtype))
-        if self.tap is None:
-            return y
-        self.tap(x, y)
-        return y.clone()  # for the activation to overwrite
+        return self.tap(x, y) if self.tap else y
 
 
 class Convolution(Dense):
@@ -104,11 +101,12 @@ class Convolution(Dense):
 
     def slide(self, x: Tensor) -> Tensor:
         # An exported program serves every batch size, so it cannot choose by this one.
-        if self.tap or (not torch.compiler.is_exporting() and x.numel() <= TINY_INPUT and x.is_cpu):
+        if not torch.compiler.is_exporting() and x.numel() <= TINY_INPUT and x.is_cpu:
             return self.forward(windows(x, (self.kernel, self.kernel), self.stride))
         weight = self.weight.to(x.dtype).view(len(self.weight), self.kernel, self.kernel, -1)
-        channels_last = F.conv2d(x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2), self.bias.to(x.dtype), self.stride)
-        return channels_last.permute(0, 2, 3, 1)
+        y = F.conv2d(x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2), self.bias.to(x.dtype), self.stride)
+        y = y.permute(0, 2, 3, 1)
+        return self.tap(windows(x.detach(), (self.kernel, self.kernel), self.stride), y) if self.tap else y
 
 
 def windows(x: Tensor, kernel: tuple[int, int], stride: int) -> Tensor:
@@ -120,8 +118,13 @@ def windows(x: Tensor, kernel: tuple[int, int], stride: int) -> Tensor:
 def tapped(network: nn.Module) -> Iterator[dict[Dense, tuple[Tensor, Tensor]]]:
     """Yield a record of each layer's latest input and output. A convolution's are [B, H, W, ...], a row a window."""
     layers, seen = [module for module in network.modules() if isinstance(module, Dense)], {}
+
+    def note(layer: Dense, x: Tensor, y: Tensor) -> Tensor:
+        seen[layer] = x, y
+        return y.clone()  # for the activation to overwrite
+
     for layer in layers:
-        layer.tap = lambda x, y, layer=layer: seen.update({layer: (x, y)})  # type: ignore[misc]
+        layer.tap = partial(note, layer)
     try:
         yield seen
     finally:

@@ -24,10 +24,11 @@ class Conv(Dense):
 
     def forward(self, x: Tensor) -> Tensor:
         x = _same(x, self.kernel, self.stride)
-        if self.tap:
-            return super().forward(windows(x.permute(0, 2, 3, 1), self.kernel, self.stride)).permute(0, 3, 1, 2)
         weight = self.weight.to(x.dtype).view(len(self.weight), *self.kernel, -1).permute(0, 3, 1, 2)
-        return F.conv2d(x, weight, self.bias.to(x.dtype), self.stride)
+        y = F.conv2d(x, weight, self.bias.to(x.dtype), self.stride)
+        if not self.tap:
+            return y
+        return self.tap(windows(x.detach().movedim(1, 3), self.kernel, self.stride), y.movedim(1, 3)).movedim(3, 1)
 
 
 class Apply(nn.Module):

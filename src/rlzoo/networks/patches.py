@@ -62,9 +62,8 @@ def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | No
     if named is None:
         return None
     ids, contents, places = named
-    return Patches(torch.from_numpy(contents.view(np.uint8)), ids.reshape(batch, height, width)), torch.from_numpy(
-        places
-    )
+    table = torch.from_numpy(contents.view(np.uint8))
+    return Patches(table, ids.reshape(batch, height, width)), torch.from_numpy(places)
 
 
 def _name(grids: np.ndarray, corners: np.ndarray, offsets: tuple[int, ...], by_place: bool, share: float) -> Any:

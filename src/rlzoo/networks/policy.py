@@ -204,19 +204,13 @@ class Policy(nn.Module):
             self.double()
         return self
 
-    def for_acting(self, device: torch.device, trunk_dtype: torch.dtype) -> "Policy":
+    def for_acting(self, device: torch.device | None = None, trunk_dtype: torch.dtype | None = None) -> "Policy":
         """Return a copy that cannot learn, with its weights already in the precision that they are used in."""
-        acting = copy.deepcopy(self).requires_grad_(False).to(device)
-        acting.trunk_dtype = trunk_dtype
-        below = (
-            acting.encoder,
-            acting.core,
-            acting.critic,
-            acting.critic_core,
-            acting.policy_tower,
-            acting.value_tower,
-        )
-        for weight in (weight for module in below if module is not None for weight in module.parameters()):
+        acting = copy.deepcopy(self).requires_grad_(False).to(device or self.device)
+        acting.trunk_dtype = trunk_dtype = trunk_dtype or self.trunk_dtype
+        trunks = acting.encoder, acting.core, acting.critic, acting.critic_core
+        below_heads = nn.ModuleList(x for x in (*trunks, acting.policy_tower, acting.value_tower) if x is not None)
+        for weight in below_heads.parameters():
             weight.data = weight.data.to(trunk_dtype)
         return acting
 

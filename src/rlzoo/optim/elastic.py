@@ -47,10 +47,8 @@ class ElasticAverage(Optimizer):
         self.siblings["inner"].study(policy, batch)
 
     def descend(self) -> None:
-        states, pull = (
-            [self.rule.state[weight] for weight in self.parameters],
-            self.config.moving_rate / (self.config.period * team.size()),
-        )
+        states = [self.rule.state[weight] for weight in self.parameters]
+        pull = self.config.moving_rate / (self.config.period * team.size())
         for weight, gradient, state in zip(self.parameters, self.gradients, states, strict=True):
             if not state:
                 state.update(centre=weight.detach().clone(), step=0)

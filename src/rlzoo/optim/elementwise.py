@@ -70,7 +70,7 @@ class Nadam(Elementwise):
 
 @settings
 class TensorFlowRMSpropConfig(OptimizerConfig):
-    alpha: Decay = 0.9
+    alpha: Decay = 0.9  # the decay of the mean square
     eps: Positive = 1e-10  # added inside the root
 
 
@@ -90,7 +90,7 @@ class TensorFlowRMSprop(Elementwise):
 
 @settings
 class SignConfig(OptimizerConfig):
-    beta: Decay = 0.9
+    beta: Decay = 0.9  # the decay of the gradient's average
 
 
 @register("optimizer", "add_sign")
@@ -118,8 +118,8 @@ class PowerSign(AddSign):
 
 @settings
 class ProximalConfig(OptimizerConfig):
-    l1: NonNegative = 0.0
-    l2: NonNegative = 0.0
+    l1: NonNegative = 0.0  # the weight of the L1 penalty
+    l2: NonNegative = 0.0  # the weight of the L2 penalty
 
 
 @settings

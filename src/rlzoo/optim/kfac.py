@@ -18,7 +18,7 @@ from rlzoo.registry import register
 from rlzoo.schema import Count, Positive, settings
 from rlzoo.unroll import Unroll
 
-MOST_ROWS = 2048  # of a convolution's windows that are taken into its moments at a time
+MOST_ROWS = 1024  # of a convolution's windows that are taken into its moments at a time
 SIDES = ("inputs", "outputs")
 
 
@@ -28,7 +28,7 @@ class KFACConfig(OptimizerConfig):
     max_grad_norm: Positive | None = None  # the trust region does its work
     trust_region: Positive = 0.001  # the bound on each step's squared length under the Fisher matrix
     damping: Positive = 0.01  # added to that matrix's eigenvalues
-    momentum: Decay = 0.9
+    momentum: Decay = 0.9  # the decay of the steps' running mean
     decay: Decay = 0.99  # of the moments' running means
     period: Count = 10  # batches between eigendecompositions
     samples: Count = 128  # steps of each batch that the moments are taken from

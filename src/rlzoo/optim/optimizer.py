@@ -21,10 +21,10 @@ PIECE_STEPS = 512  # whose activations stay near the cache
 
 @settings
 class OptimizerConfig:
-    lr: Positive = 3e-4
+    lr: Positive = 3e-4  # the learning rate
     schedule: Schedule = field(default_factory=Schedule)  # of `lr`
     max_grad_norm: Positive | None = 0.5  # a clip on the length of the whole gradient
-    weight_decay: NonNegative = 0.0
+    weight_decay: NonNegative = 0.0  # an L2 penalty, added to the gradient after its clip
 
 
 class Optimizer(ABC):
@@ -98,11 +98,8 @@ class Optimizer(ABC):
         own = team.share(len(index)) if self.divides_batches else range(len(index))
         # A learner with no items of its own takes one at no weight, to learn the metrics' names.
         mine = index if len(own) == len(index) else index[own.start : max(own.stop, own.start + 1)]
-        parts, part_of_all = (
-            mine.tensor_split(min(self.threads, len(mine))) if self.threads > 1 else (mine,),
-            len(own) / len(index),
-        )
-        shares = [len(part) / len(mine) for part in parts]
+        parts = mine.tensor_split(min(self.threads, len(mine))) if self.threads > 1 else (mine,)
+        shares, part_of_all = [len(part) / len(mine) for part in parts], len(own) / len(index)
         others = [
             self._pool.submit(self._differentiate, loss, parts[row], shares[row] * part_of_all * scale, row)
             for row in range(1, len(parts))

@@ -15,8 +15,8 @@ Decay = Annotated[float, Field(ge=0, lt=1)]
 
 @settings
 class AdamConfig(OptimizerConfig):
-    betas: tuple[Decay, Decay] = (0.9, 0.999)
-    eps: Positive = 1e-5
+    betas: tuple[Decay, Decay] = (0.9, 0.999)  # the decays of the mean and of the mean square
+    eps: Positive = 1e-5  # added outside the root
 
 
 @register("optimizer", "adam")
@@ -44,10 +44,10 @@ class Adam(Optimizer):
 
 @settings
 class RMSpropConfig(OptimizerConfig):
-    alpha: Decay = 0.99
+    alpha: Decay = 0.99  # the decay of the mean square
     eps: Positive = 1e-5  # added outside the root
-    momentum: Decay = 0.0
-    centered: bool = False
+    momentum: Decay = 0.0  # the decay of a sum of past steps; 0 keeps none
+    centered: bool = False  # divide by the deviation, not the root mean square
 
 
 @register("optimizer", "rmsprop")
@@ -63,7 +63,7 @@ class RMSprop(Optimizer):
 
 @settings
 class SGDConfig(OptimizerConfig):
-    momentum: Decay = 0.0
+    momentum: Decay = 0.0  # the decay of a sum of past gradients; 0 keeps none
 
 
 @register("optimizer", "sgd")
@@ -77,8 +77,8 @@ class SGD(Optimizer):
 
 @settings
 class AdadeltaConfig(OptimizerConfig):
-    rho: Decay = 0.95
-    eps: Positive = 1e-8
+    rho: Decay = 0.95  # the decay of both mean squares
+    eps: Positive = 1e-8  # added inside both roots
 
 
 @register("optimizer", "adadelta")
@@ -92,7 +92,7 @@ class Adadelta(Optimizer):
 
 @settings
 class AdagradConfig(OptimizerConfig):
-    initial_accumulator: Positive = 0.1
+    initial_accumulator: Positive = 0.1  # where the sum of squared gradients starts
 
 
 @register("optimizer", "adagrad")

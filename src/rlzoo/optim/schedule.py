@@ -20,9 +20,10 @@ _SHAPES: dict[str, Callable[[float, float], float]] = {  # of the spans gone by,
 class Schedule:
     """A factor from 1 to `final`. Linear and quadratic ones get there in `span`; the rest decay by `rate` in each."""
 
+    # Of the fall.
     shape: Literal["constant", "linear", "quadratic", "exponential", "inverse_time", "natural_exp"] = "constant"
-    final: NonNegative = 0.0
-    rate: Positive = 0.96
+    final: NonNegative = 0.0  # the factor that it falls to
+    rate: Positive = 0.96  # of the last three shapes
     span: Count | None = None  # null spans total_steps
     unit: Literal["steps", "updates"] = "steps"  # of `span`
 
@@ -38,6 +39,5 @@ class Schedule:
         if self.shape == "constant":
             return 1.0
         done = progress.steps if self.unit == "steps" else progress.updates
-        return self.final + (1 - self.final) * _SHAPES[self.shape](
-            done / (self.span or progress.total_steps), self.rate
-        )
+        spans = done / (self.span or progress.total_steps)
+        return self.final + (1 - self.final) * _SHAPES[self.shape](spans, self.rate)

@@ -28,7 +28,7 @@ class BufferedConfig(ReplayConfig, BufferConfig):
     more: dict[str, BufferConfig] = field(default_factory=dict)  # further buffers, by any names
     batches: Count = 1  # for each unroll, if the shares leave no room for fresh columns
     prefetch: Annotated[int, Field(ge=0, le=64)] = 0  # draws made ahead and decoded in the background
-    prefetch_threads: Annotated[int, Field(ge=1, le=64)] = 1
+    prefetch_threads: Annotated[int, Field(ge=1, le=64)] = 1  # that decode them
 
     def __post_init__(self) -> None:
         super().__post_init__()

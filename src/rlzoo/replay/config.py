@@ -20,7 +20,7 @@ class BufferConfig:
     # reward and, with `all`, the rest. A draw takes each class alike.
     classes: Literal["none", "all", "rewarding"] = "none"
     insertion: Literal["oldest", "elite", "priority"] = "oldest"  # which column a full buffer gives up
-    sampling: Literal["uniform", "elite", "attentive", "proportional"] = "uniform"
+    sampling: Literal["uniform", "elite", "attentive", "proportional"] = "uniform"  # which columns are replayed
 
     # For priorities. `reward` is the sum of the bonus, or of the raw rewards if there is none.
     priority: Literal["reward", "value_error"] = "value_error"
@@ -28,12 +28,13 @@ class BufferConfig:
     drop_probability: Fraction = 1.0  # that the lowest priority goes, and not the oldest
 
     # For elite and attentive rules:
-    distance: Literal["norm", "cosine", "kl"] = "norm"
+    distance: Literal["norm", "cosine", "kl"] = "norm"  # between features; kl is between their softmaxes
     p: Annotated[float, Field(ge=1)] = 2.0  # of the norm
     feature_size: Count | None = 64  # of a fixed random projection; null keeps the network's own features
-    eviction_candidates: Count = 20
+    eviction_candidates: Count = 20  # random columns, of which the most drifted goes
     oversampling: Annotated[float, Field(ge=1)] = 3.0  # candidates for each column drawn
     anneal_draws: Positive | None = None  # over which that falls to 1; null keeps it
+    # Which candidates are kept.
     strategy: Literal["nearest", "nearest_of_groups", "least_used", "least_used_of_groups"] = "least_used"
 
     def __post_init__(self) -> None:

@@ -6,16 +6,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
-from importlib.resources import files
 from typing import Any
-
-import yaml
 
 Settings = dict[str, str]  # values as text, by dotted key
 UNSET = "null"
 
 _PLACEMENT = (
-    *("seed", "total_steps", "max_seconds", "max_steps", "run_dir", "resume", "trust", "log", "checkpoint", "test"),
+    *(
+        "method",
+        "seed",
+        "total_steps",
+        "max_seconds",
+        "max_steps",
+        "run_dir",
+        "resume",
+        "trust",
+        "log",
+        "checkpoint",
+        "test",
+    ),
     *("device", "threads", "deterministic", "cuda_graphs", "env.info_keys", "backend"),
 )
 _TESTING = ("test.greedy", "test.max_episode_steps", "test.env")
@@ -60,46 +69,6 @@ def differing(group: Iterable[Settings]) -> list[str]:
     group = list(group)
     keys = dict.fromkeys(key for settings in group for key in settings)
     return [key for key in keys if len({settings.get(key) for settings in group}) > 1]
-
-
-def task_name(config: dict[str, Any]) -> str:
-    env = config["env"]
-    return str(env.get("game") or env.get("id") or env["name"])
-
-
-def method_name(config: dict[str, Any]) -> str:
-    """Return the learner with its bonus and curriculum, as in `ppo+rnd`."""
-    values, learner = flat(config), config["algo"]["name"]
-    if (learner, values.get("backend.name")) == ("a2c", "hogwild"):
-        learner = "a3c"
-    names = [learner, values.get("intrinsic.name", "none"), _curriculum_option(values)]
-    return "+".join(name for name in names if name != "none")
-
-
-def _curriculum_option(values: Settings) -> str:
-    """Return the `curriculum=` option that a run is nearest to. Most share one class, whose name would say little."""
-
-    def has_parts(option: Mapping[str, Any]) -> bool:
-        return all(
-            any(is_under(key, (f"curriculum.{part}",)) for key in values)
-            if isinstance(value, dict)
-            else values.get(f"curriculum.{part}") == _text(value)
-            for part, value in option.items()
-        )
-
-    nearness = {
-        name: (len(option), len(flat({"curriculum": option}).items() & values.items()))
-        for name, option in _curriculum_options().items()
-        if has_parts(option)
-    }
-    return max(nearness, key=nearness.__getitem__, default=values.get("curriculum.name", "none"))
-
-
-@cache
-def _curriculum_options() -> dict[str, dict[str, Any]]:
-    paths = sorted((files("rlzoo") / "conf" / "curriculum").iterdir(), key=lambda path: (len(path.name), path.name))
-    loaded = {path.name.removesuffix(".yaml"): yaml.safe_load(path.read_bytes()) for path in paths}
-    return {name: option["curriculum"] for name, option in loaded.items() if "curriculum" in option}
 
 
 def _conditional_keys(values: Settings) -> Sequence[str]:

@@ -9,6 +9,7 @@ from rlzoo.reports.settings import differing
 from rlzoo.reports.study import Entry, Study
 from rlzoo.reports.suites import human_scale
 from rlzoo.reports.zero_shot import nearest_test
+from rlzoo.runs.cells import inert
 
 COLUMNS = (
     *("task", "method", "seed", "status", "steps", "seconds", "common_step", "score", "human_normalised"),
@@ -51,14 +52,4 @@ def _own_cells(entry: Entry) -> dict[str, Any]:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) and not _is_number(value)
-    return f"'{value}" if is_formula else value
-
-
-def _is_number(text: str) -> bool:
-    try:
-        return math.isfinite(float(text))
-    except ValueError:
-        return False
+    return None if isinstance(value, float) and math.isnan(value) else inert(value)

@@ -11,8 +11,9 @@ import numpy as np
 from rlzoo.errors import unknown
 from rlzoo.reports.labels import Variant, label
 from rlzoo.reports.reading import UNREADABLE, Record, cause, read_episodes, read_record, short_names
-from rlzoo.reports.settings import Grouping, Settings, flat, is_under, method_name, task_name
+from rlzoo.reports.settings import Grouping, Settings, flat, is_under
 from rlzoo.reports.statistics import Estimate, mean_over_seeds, trailing_means
+from rlzoo.runs.folder import task_name
 
 WINDOW = 100
 POINTS = 80  # on a curve
@@ -101,10 +102,8 @@ def group_runs(runs: Sequence[Path], grouping: Grouping) -> Study:
     for entry in readable:
         config = entry.record.config
         where, how = grouping.split(config)
-        task = tasks.setdefault(
-            frozenset([("", task_name(config)), *where.items()]), Task(task_name(config), where, [])
-        )
-        name = method_name(config)
+        title, name = task_name(config["env"]), str(config.get("method") or config["algo"]["name"])
+        task = tasks.setdefault(frozenset([("", title), *where.items()]), Task(title, where, []))
         groups.setdefault((task, name, frozenset(how.items())), Group(name, how, [])).entries.append(entry)
 
     typed = frozenset(grouping.by).union(*(entry.record.typed for entry in readable))

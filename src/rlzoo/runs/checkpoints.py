@@ -11,13 +11,13 @@ from rlzoo.errors import ConfigError, RunError
 from rlzoo.runs.folder import replacing
 from rlzoo.runs.migrations import FORMAT, upgrade
 from rlzoo.runs.periodic import Period
-from rlzoo.schema import Count, Positive, settings
+from rlzoo.schema import Positive, Whole, settings
 
 
 @settings
 class CheckpointConfig(Period):
     every_seconds: Positive | None = 300.0
-    keep: Count | None = 3  # the newest so many; null keeps all
+    keep: Whole | None = 3  # the newest so many; null keeps all, and 0 writes none
     archive: Period = field(default_factory=Period)  # of checkpoints that are kept for good
     background: bool = False  # copy the state, and write the copy while training goes on
 

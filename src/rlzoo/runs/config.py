@@ -22,10 +22,17 @@ class PlotsConfig(Period):
 
 
 @settings
+class WatchConfig:
+    training: bool = False  # show the first environment in a window, an unroll at a time
+    tests: bool = False  # show the periodic tests there
+    steps_per_second: Positive | None = None  # which the run then waits for; null shows steps as they come
+
+
+@settings
 class LogConfig(Period):
     every_seconds: Positive | None = 5.0
     window: Count = 100  # episodes in the logged mean_return
-    console: bool = True
+    console: bool = True  # a live panel on a terminal, and plain lines elsewhere
     omit: list[str] = field(default_factory=list)  # metrics to leave out, as names or patterns such as *loss
     pictures: PicturesConfig = field(default_factory=PicturesConfig)  # of a curriculum's levels
     tables: Period = field(default_factory=Period)  # of the same, with their scores and chances of replay
@@ -33,7 +40,8 @@ class LogConfig(Period):
     dumps: Period = field(default_factory=Period)  # of the latest batch, to files
     plots: PlotsConfig = field(default_factory=PlotsConfig)  # of every metric so far, as plot.png
     actors: Period = field(default_factory=Period)  # of a line about each actor's episodes
-    memory: MemoryConfig = field(default_factory=MemoryConfig)
+    memory: MemoryConfig = field(default_factory=MemoryConfig)  # of readings of the learner's and the actors' memory
+    watch: WatchConfig = field(default_factory=WatchConfig)
     records: RecordsConfig = field(default_factory=RecordsConfig)  # of training episodes
 
     def __post_init__(self) -> None:

@@ -72,7 +72,8 @@ class Display:
             self.row = row
             self._redraw_cell()
             if not self.live:
-                log.info(" | ".join(f"{name} {value}" for name, value in self._figures().items()))
+                figures = self._figures() | {name: f"{row[name]:.3g}" for name in ("loss", "lr") if name in row}
+                log.info(" | ".join(f"{name} {value}" for name, value in figures.items()))
 
     def _figures(self) -> dict[str, str]:
         recorder, progress, rate = self.recorder, self.recorder.progress, self.recorder.steps_per_second()

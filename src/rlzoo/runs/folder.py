@@ -24,6 +24,10 @@ LOCK = ".lock"
 LIBRARIES = ("torch", "numpy", "gymnasium", "ale-py", "hydra-core")
 
 
+def task_name(env: dict[str, Any]) -> str:
+    return str(env.get("game") or env.get("id") or env["name"])
+
+
 def fresh_directory(label: str) -> Path:
     """Make and return a directory under ./runs that nothing else has."""
     name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}"
@@ -36,6 +40,22 @@ def fresh_directory(label: str) -> Path:
         with suppress(FileExistsError):
             path.mkdir()
             break
+    return path
+
+
+def new_file(run: str | Path, output: str | Path | None, stem: str, suffix: str) -> Path:
+    """Return `output` if it can be written without loss, or by default a numbered name in the run's folder."""
+    if output is None:
+        folder = path if (path := Path(run).expanduser()).is_dir() else Path()
+        return next(path for number in count(1) if not (path := folder / f"{stem}_{number}{suffix}").exists())
+    path = Path(str(output)).expanduser()
+    faults = {
+        f"its name must end in {suffix}": path.suffix.lower() != suffix,
+        "it already exists": path.exists(),
+        "its folder does not exist": not path.parent.is_dir(),
+    }
+    if fault := next(filter(faults.get, faults), None):
+        raise ConfigError(f"Cannot write {path}: {fault}.")
     return path
 
 

@@ -11,10 +11,10 @@ from rlzoo.schema import Count, Positive, settings
 class Period:
     """Due whenever any interval that is set has passed."""
 
-    every_seconds: Positive | None = None
-    every_steps: Count | None = None
-    every_cycles: Count | None = None
-    every_updates: Count | None = None
+    every_seconds: Positive | None = None  # of training
+    every_steps: Count | None = None  # of the agent, over all environments
+    every_cycles: Count | None = None  # of acting and learning
+    every_updates: Count | None = None  # batches that the agent has learnt from
 
     @property
     def ever(self) -> bool:

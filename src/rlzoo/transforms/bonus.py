@@ -29,13 +29,13 @@ class BonusConfig:
     thinning: Fraction = 0.0  # keep only the largest bonus in each block of this share of an unroll
     functions: RewardFunctions = field(default_factory=list)  # applied last
     start_step: Whole = 0  # there is no bonus before it
-    gamma: Fraction = 0.99
+    gamma: Fraction = 0.99  # the bonus's discount
     # With a value of its own. Otherwise the bonus is added to the reward, and the rest do not apply.
     own_value: bool = True
     weight: NonNegative = 1.0  # of its advantage
-    episodic: bool = False
-    extrinsic_weight: NonNegative = 2.0
-    extrinsic_episodic: bool = True
+    episodic: bool = False  # whether its return stops at an episode's end
+    extrinsic_weight: NonNegative = 2.0  # of the environment's advantage
+    extrinsic_episodic: bool = True  # whether the environment's return stops there
 
 
 class Bonus(Transform):

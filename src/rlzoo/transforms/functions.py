@@ -16,11 +16,12 @@ from rlzoo.unroll import Unroll
 
 @settings
 class RewardFunction:
+    # A bare name stands for the function with its defaults.
     name: Literal["identity", "clip", "sign", "affine", "tanh", "symlog"]
     low: float = -1.0  # of clip
-    high: float = 1.0
+    high: float = 1.0  # of clip
     scale: float = 1.0  # of affine
-    shift: float = 0.0
+    shift: float = 0.0  # of affine
 
     def __post_init__(self) -> None:
         if self.low > self.high:

@@ -16,7 +16,7 @@ from rlzoo.unroll import Unroll
 
 @settings
 class ClipRewardConfig:
-    method: Literal["sign", "clamp", "soft_asymmetric"] = "sign"
+    method: Literal["sign", "clamp", "soft_asymmetric"] = "sign"  # the sign, a clamp to 1 either way, or IMPALA's tanh
 
 
 @register("preprocess", "clip_reward")
@@ -34,8 +34,8 @@ class ClipReward(Transform):
 @settings
 class NormalizeRewardConfig:
     gamma: Fraction | None = None  # null for the algorithm's own
-    clip: Positive = 10.0
-    epsilon: Positive = 1e-8
+    clip: Positive = 10.0  # on the scaled reward
+    epsilon: Positive = 1e-8  # added to the variance
 
 
 @register("preprocess", "normalize_reward")

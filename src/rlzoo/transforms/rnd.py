@@ -28,15 +28,16 @@ from rlzoo.unroll import Metrics, Obs, Unroll
 @settings
 class RNDConfig(BonusConfig):
     newest_frame: bool = True  # of a stack of frames; otherwise all of them
+    # Filters, kernel and stride of each, in both networks.
     convs: list[Conv] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
-    padded: bool = False
+    padded: bool = False  # as TensorFlow's "same"
     vector_layers: list[Count] = field(default_factory=lambda: [64, 64])  # the trunk for what is not an image
     predictor_layers: Annotated[list[Count], Field(min_length=1)] = field(default_factory=lambda: [64])  # its own
-    outputs: Count = 64
+    outputs: Count = 64  # the width of the embedding
     # The predictor's training, by an optimiser like the policy's:
     lr: Positive | None = None  # null for the same rate
-    epochs: Count = 4
-    minibatches: Count = 4
+    epochs: Count = 4  # over each fresh unroll
+    minibatches: Count = 4  # in each
     share: Annotated[float, Field(gt=0, le=1)] = 0.25  # of the fresh steps that each epoch takes
 
 

@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete
 
 from rlzoo.environment import Envs, Step
 from rlzoo.envs.atari.config import FRAMES_PER_SECOND, ROOM_ADDRESS, AtariConfig, AtariFrames
+from rlzoo.errors import ConfigError
 from rlzoo.spaces import BARE, Arrays, allocate
 
 
@@ -28,6 +29,15 @@ class Emulator:
     def seed(self, seed: int) -> None:
         self.ale.setInt("random_seed", seed)
         self.ale.loadROM(roms.get_rom_path(self.config.game))
+        ale = self.ale
+        for key, available, choose in (
+            ("mode", ale.getAvailableModes(), ale.setMode),
+            ("difficulty", ale.getAvailableDifficulties(), ale.setDifficulty),
+        ):
+            if (wanted := getattr(self.config, key)) is not None:
+                if wanted not in available:
+                    raise ConfigError(f"env.{key}={wanted} is not one of {self.config.game}'s: {available}.")
+                choose(wanted)
         self.rng, self.unpaid = np.random.default_rng(seed), 0
 
     def start_game(self) -> None:

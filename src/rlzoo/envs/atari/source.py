@@ -19,12 +19,9 @@ class Atari(EnvSource):
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         ALEInterface.setLoggerMode(LoggerMode.Error)
-        if (
-            render
-            or self.frames.ram
-            or self.frames.number_frames
-            or self.config.info_keys
-            or self.frames.convention != "ale"
-        ):
-            return Emulators(self.config, self.frames, num_envs)
-        return NativeAtari(self.config, self.frames, num_envs, threads)
+        config, frames = self.config, self.frames
+        other_variant = config.mode is not None or config.difficulty is not None
+        other_frames = frames.ram or frames.number_frames or frames.convention != "ale"
+        if render or other_variant or other_frames or config.info_keys:
+            return Emulators(config, frames, num_envs)
+        return NativeAtari(config, frames, num_envs, threads)

@@ -31,7 +31,7 @@ class RacingConfig:
 
     repeat: Annotated[int, Field(ge=1, le=100)] = 8  # frames for each action
     stack: Annotated[int, Field(ge=1, le=32)] = 4  # the latest so many frames that were drawn
-    grayscale: bool = True
+    grayscale: bool = True  # otherwise RGB
     crop: bool = False  # to 84 by 84, without the dashboard
     camera: Literal["hull", "velocity"] = "hull"  # which of them points up
 

@@ -32,8 +32,8 @@ class WalkerConfig:
 
     roughness: tuple[Size, Size] = (0, 10)  # the range of the factor on the grass's slopes; Gymnasium's is 1
     pit_gap: tuple[Size, Size] = (0, 10)  # in steps of the terrain, as are the heights
-    stump_height: tuple[Size, Size] = (0, 5)
-    stair_height: tuple[Size, Size] = (0, 5)
+    stump_height: tuple[Size, Size] = (0, 5)  # the range of a level's two sizes
+    stair_height: tuple[Size, Size] = (0, 5)  # likewise, for each stair
     stair_count: tuple[Stairs, Stairs] = (1, 9)  # a flight has fewer stairs than the level's count
     terrain: str | None = None  # a named terrain, in place of those ranges
     max_episode_steps: Count | None = None  # null: 2,000, or the named terrain's
@@ -56,8 +56,8 @@ class Walker(GymFamily):
     def __init__(self, config: WalkerConfig) -> None:
         super().__init__(config)
         require_box2d("walker")
-        own = Named(*zip(*(getattr(config, name) for name in _RANGES), strict=True))
-        chosen = TERRAINS[config.terrain] if config.terrain else own
+        low, high = zip(*(getattr(config, name) for name in _RANGES), strict=True)
+        chosen = TERRAINS[config.terrain] if config.terrain else Named(low, high)
         self.low, self.high, self.hardcore = np.array(chosen.low, float), np.array(chosen.high, float), chosen.hardcore
         self.free, self.max_episode_steps = (
             np.flatnonzero(self.low < self.high),
@@ -74,7 +74,7 @@ class Walker(GymFamily):
         return _seeded(rng.uniform(self.low, self.high, (count, len(self.low))), rng)
 
     def simple(self, rng: Generator, count: int) -> Levels:
-        return _seeded(rng.uniform(*_EASY, (count, len(self.low))).clip(self.low, self.high), rng)
+        return _seeded(rng.uniform(_EASY[0], _EASY[1], (count, len(self.low))).clip(self.low, self.high), rng)
 
     def edit(self, levels: Levels, edits: int, rng: Generator) -> Levels:
         parameters, rows = levels[:, :-1].copy(), np.arange(len(levels))

@@ -19,7 +19,8 @@ def _fixed(
     stairs: Parameters = (0, 0),
     count: int = 1,
 ) -> Named:
-    return Named(*[(roughness, *pits, *stumps, *stairs, count)] * 2)
+    parameters = (roughness, *pits, *stumps, *stairs, count)
+    return Named(parameters, parameters)
 
 
 _ROSES = {  # POET's hardest solved levels (Wang et al., arXiv:1901.01753): roughness, stumps, pits

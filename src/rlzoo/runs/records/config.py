@@ -15,9 +15,9 @@ class RecordsConfig:
     table: bool = True  # a row for each step
     info: bool = True  # the environment's info in that table
     images: bool = False  # a PNG for each step
-    gif: bool = True
-    zip_gif: bool = False
-    seconds_per_frame: Annotated[float, Field(ge=0.02, le=600)] = 0.1
+    gif: bool = True  # a frame for each step
+    zip_gif: bool = False  # write a zip of it in its place
+    seconds_per_frame: Annotated[float, Field(ge=0.02, le=600)] = 0.1  # of the GIF
     render: bool = False  # add the environment's own picture or text. Only the first environment is then recorded.
     keep: Count | None = 100  # the newest so many records; null keeps all
     max_steps: Count = 5000  # a longer episode loses its start

@@ -1,0 +1,146 @@
+"""Looking at a run as it trains: tests, pictures, plots and probes. None of it changes what is learnt."""
+
+import io
+import logging
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from rlzoo import team
+from rlzoo.agent import Agent
+from rlzoo.backends.tracing import Tracing
+from rlzoo.config.overrides import merged
+from rlzoo.config.run import RunConfig
+from rlzoo.environment import MakeEnvs
+from rlzoo.errors import ConfigError
+from rlzoo.evaluation import Evaluation, running_tests
+from rlzoo.player import AGENT
+from rlzoo.recipes import build_tests
+from rlzoo.runs import gallery
+from rlzoo.runs.actor_scores import ActorScores
+from rlzoo.runs.console import Display
+from rlzoo.runs.memory import MemoryMonitor
+from rlzoo.runs.periodic import Periodic
+from rlzoo.runs.records.episodes import Records
+from rlzoo.runs.window import Window
+from rlzoo.seeds import seeded_globals
+from rlzoo.trainer import Trainer
+from rlzoo.unroll import Tally
+
+log = logging.getLogger(__name__)
+
+
+class Monitor:
+    """Building it refuses what cannot be shown, before the run's files are touched. `attach` starts it."""
+
+    def __init__(self, config: RunConfig, folder: Path, trainer: Trainer) -> None:
+        self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
+        self.tests = build_tests(config, merged(config.env, config.test.env), config.test.levels, trainer.player.policy)
+        self.tracing, watch = config.log.records.tracing, config.log.watch
+        if watch.training:
+            self.tracing = Tracing(info=bool(self.tracing and self.tracing.info), pictures=True)
+        if self.tracing and self.tracing.pictures:
+            _check_drawing(trainer.collector.job.make_envs, render=False)  # ones made to draw might change the run
+        if watch.tests:
+            if not config.test.ever:
+                raise ConfigError("log.watch.tests=true needs tests, such as with test.every_steps=1e5.")
+            _check_drawing(self.tests[""], render=True)
+        self.window = Window(watch.steps_per_second) if (watch.training or watch.tests) and team.rank() == 0 else None
+        self.memory = MemoryMonitor(config.log.memory)
+        self.actor_scores = ActorScores(trainer.collector.slots, config.num_envs)
+
+    def attach(self, display: Display) -> None:
+        """Call it once the run has been restored."""
+        self.display, self.recorder = display, display.recorder
+        config, collector, readers = self.config.log, self.trainer.collector, self.recorder.readers
+        collector.tracing = self.tracing
+        if team.rank() == 0:  # even with records off, since it removes any from after the checkpoint
+            records = Records(self.folder, config.records, collector.job, self.progress.steps)
+            readers += [records.add] if config.records.tracing else []
+        if config.actors.ever:
+            readers.append(self.actor_scores.add)
+        if config.watch.training:
+            readers.append(self._watch)
+
+    def chores(self) -> list[Callable[[], None]]:
+        config, progress = self.config.log, self.progress
+        return [
+            Periodic(lambda: self.recorder.add(self.memory.measure()), progress, config.memory),
+            Periodic(self.actor_scores.report, progress, config.actors),
+            Periodic(self._add_histograms, progress, config.histograms),
+            Periodic(self._dump, progress, config.dumps),
+            Periodic(self._test, progress, self.config.test, at_end=True),
+            Periodic(self._draw_levels, progress, config.pictures, at_end=True),
+            Periodic(self._list_levels, progress, config.tables, at_end=True),
+            Periodic(self.display.update, progress, config),
+            Periodic(self._plot, progress, config.plots, at_end=True),
+        ]
+
+    def close(self) -> None:
+        if self.window:
+            self.window.close()
+
+    def _watch(self, tally: Tally, _start: int) -> None:
+        for picture in (picture for trace in tally.traces for picture in trace.pictures):
+            if self.window and not self.display.limits.signals.received:
+                self.window.show(np.asarray(Image.open(io.BytesIO(picture))))
+
+    def _test(self) -> None:
+        curriculum, seed = self.trainer.curriculum, self.config.seed
+        window = self.window if self.config.log.watch.tests else None
+        for name in curriculum.students if team.rank() == 0 else ():
+            agent, result = Agent(curriculum.players[name].policy.for_acting(), seed=seed), Evaluation()
+            with closing(
+                running_tests(agent, self.tests, self.config.test, seed, result, render=bool(window))
+            ) as steps:
+                for envs in steps:
+                    if self.display.limits.signals.received:
+                        return
+                    if window and window.open:
+                        window.show(envs.render())
+            whose = "" if name == AGENT else f" of the {name}"
+            log.info("Test%s at step %s: %s", whose, f"{self.progress.steps:,}", result)
+            self.recorder.add(result.metrics(), name)
+        self.display.update()
+
+    def _draw_levels(self) -> None:
+        pictures = self.trainer.curriculum.pictures(self.config.log.pictures.count)
+        if rows := {f"{sort} levels": row for sort, row in pictures.items() if row}:
+            sheet = gallery.contact_sheet(rows)
+            gallery.save_picture(self.folder / "levels", self.progress.steps, sheet)
+            self.recorder.add_picture("levels", sheet)
+
+    def _list_levels(self) -> None:
+        if tables := self.trainer.curriculum.tables():
+            gallery.save_tables(self.folder / "levels", self.progress.steps, tables)
+
+    def _add_histograms(self) -> None:
+        if snapshot := self.trainer.snapshot():
+            self.recorder.add_histograms(snapshot.layers)
+            self.recorder.add(snapshot.figures)
+
+    def _dump(self) -> None:
+        if snapshot := self.trainer.snapshot():
+            gallery.save_tables(self.folder / "dumps", self.progress.steps, snapshot.batch)
+
+    def _plot(self) -> None:
+        from rlzoo.reports import plot  # only a run that plots pays for its imports
+
+        self.display.update()
+        if team.rank() == 0:
+            plot(self.folder, points=self.config.log.plots.points)
+
+
+def _check_drawing(make_envs: MakeEnvs, *, render: bool) -> None:
+    with seeded_globals(0), closing(make_envs(1, render=render)) as probe:
+        probe.reset([0])
+        try:
+            probe.render()
+        except NotImplementedError:
+            raise ConfigError(
+                "log.records.render and log.watch need an environment that draws itself while it trains. For "
+                "Gymnasium's, set env.kwargs.render_mode=rgb_array or ansi; for Atari, preprocess=atari_deepmind."
+            ) from None
