@@ -7,14 +7,17 @@ from pathlib import Path
 from types import SimpleNamespace
 
 GYM_IDS = {
-    **dict.fromkeys(["cartpole", "CartPole-v1"], "CartPole-v1"),
-    **{"walker": "BipedalWalker-v3", "car_racing": "CarRacing-v3", "maze": None},
+    "cartpole": "CartPole-v1",
+    "walker": "BipedalWalker-v3",
+    "car_racing": "CarRacing-v3",
 }
 
 
 def orders() -> SimpleNamespace:
     work = SimpleNamespace(**json.loads(sys.argv[1]))
-    work.gym_id = f"{work.env.title().replace('_', '')}NoFrameskip-v4" if work.atari else GYM_IDS[work.env]
+    work.gym_id = (
+        f"{work.env.title().replace('_', '')}NoFrameskip-v4" if work.atari else GYM_IDS.get(work.env, work.env)
+    )
     return work
 
 

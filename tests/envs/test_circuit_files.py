@@ -45,6 +45,7 @@ def test_files_as_people_save_them_give_the_same_points(text):
         ("0,0\n1,1\n2,2\n", "three points that are not on one line"),
         ("5,5\n5,5\n", "three points"),
         (CLEAN + "3,1O\n", "line 5 has '1O'"),
+        (CLEAN + "#DIV/0!,3\n", "line 5 has '#DIV/0!'"),
         (CLEAN + "3\n", "line 5 has nothing"),
         (CLEAN + "nan,4\n", "line 5 has 'nan'"),
         (CLEAN + "1e999,4\n", "line 5 has a number too large"),

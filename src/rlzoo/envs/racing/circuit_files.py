@@ -55,7 +55,8 @@ def _points(rows: Rows) -> np.ndarray:
     header, columns = _named_columns(above) or _unnamed_columns(above, first, rows[first])
     cells = {}
     for number, row in rows.items():
-        is_note = row[0].startswith("#") or (number < first and not (header and _numbers(row)))
+        is_comment = row[0].startswith("#") and not _numbers(row)  # a spreadsheet's #N/A beside a number is not one
+        is_note = is_comment or (number < first and not (header and _numbers(row)))
         if number > header and row != rows.get(header) and not is_note:
             cells[number] = [row[column] if column < len(row) else "" for column in columns]
             if (wrong := next((cell for cell in cells[number] if not _NUMBER.fullmatch(cell)), None)) is not None:
@@ -84,7 +85,7 @@ def _unnamed_columns(above: Rows, first: int, row: list[str]) -> tuple[int, list
     columns = [column for column, cell in enumerate(row) if cell]
     if len(columns) > 2:
         raise ValueError(f"line {first} has {len(columns)} cells, and no header above it names one x and one y")
-    if _numbers(before := above.get(first - 1, [])) and not before[0].startswith("#"):
+    if _numbers(before := above.get(first - 1, [])) and before[0] != "#":
         raise ValueError(f"line {first - 1} has only one number")
     return 0, columns
 
