@@ -127,6 +127,10 @@ def build_transforms(config: RunConfig, learner: Algorithm | None = None) -> Tra
 
 
 def build_player(config: RunConfig, policy: Policy, progress: Progress) -> Player:
+    for group in ("algo", "optimizer"):
+        if policy.core and config.choice(group).part.feed_forward_only:
+            name = getattr(config, group)["name"]
+            raise ConfigError(f"{group}={name} takes steps one by one, so it needs network.core=none.")
     part, own = config.choice("optimizer")
     optimizer = part(own, policy.parameters(), progress, placement.learner_threads(config, policy))
     optimizer.watched = config.log.histograms.ever or config.log.dumps.ever

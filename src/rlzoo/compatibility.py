@@ -15,9 +15,6 @@ def refusal(config: RunConfig) -> str | None:
         )
     if config.choice("curriculum").part.plans_levels and (backend.max_lag or backend.overflow != "block"):
         return "A curriculum plans each unroll from the one before, so it needs backend.max_lag=0 and overflow=block."
-    for group in ("algo", "optimizer"):
-        if config.choice(group).part.feed_forward_only and config.network.get("core", "none") != "none":
-            return f"{group}={getattr(config, group)['name']} takes steps one by one, so it needs network.core=none."
     if config.choice("optimizer").config.schedule.dies_before(config.total_steps):
         return "optimizer.schedule takes the rate to 0 before total_steps. Raise its span, or its final factor."
     return _of_shared_weights(config) or _of_several_learners(config)

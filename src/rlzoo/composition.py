@@ -33,7 +33,8 @@ def compose(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> DictConf
     """Return the config that these overrides give on the command line, for `train`.
 
     Its layers, weakest first: the schemas, the groups' files, what is tuned for the learner and the kind of
-    environment, the algorithm's file, the experiment, and the overrides. An experiment skips the tuned layer.
+    environment, the algorithm's file, what is tuned for curricula on that kind, the experiment, and the overrides. An
+    experiment skips the tuned layers.
     """
     parsed = Overrides.parse(overrides)
     with Catalog(config_dirs).opened() as catalog:
@@ -66,24 +67,30 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     make_envs = build_envs(_resolved(settings, "env"), _resolved(settings, "preprocess"))
     kinds = _kinds(make_envs)
     choices["kind"] = kinds[0]
-    if "experiment" not in choices:
-        # Without files of its own, a composition or a subclass starts from what was tuned for its learner.
-        learners = {part: name for name, part in registry.parts("algo").items()}
-        lineage = registry.lookup("algo", draft["algo"].get("name")).__mro__
-        names = [choices.get("algo"), *(learners[part] for part in lineage if part in learners)]
-        tuned = (f"{name}/{kind}" for name in names for kind in kinds)
-        if option := next((option for option in tuned if catalog.has(f"tuned/{option}")), None):
-            choices["tuned"] = option
-    layers = _load(catalog, choices)
-    if "experiment" not in choices and catalog.has(f"tuned/curricula/{kinds[0]}"):
-        # Only into the sections that the curriculum has: tuning an editor must not add one.
-        sections = catalog.load({"tuned": f"curricula/{kinds[0]}"})["curriculum"].items()
-        present = {key: x for key, x in sections if isinstance(layers["curriculum"].get(key), dict)}
-        layers["curriculum"] = merged(layers["curriculum"], present)
+    if "experiment" in choices:
+        return _load(catalog, choices)
+    layers = _load(catalog, choices | _tuned_learner(catalog, choices.get("algo"), draft["algo"].get("name"), kinds))
+    layers["curriculum"] = _tuned_curriculum(catalog, layers["curriculum"], kinds[0])
     part, own = choose("curriculum", _resolved(settings, "curriculum"))
-    if "experiment" not in choices and part.needs_whole_episodes(own) and isinstance(make_envs.source, LevelFamily):
+    if part.needs_whole_episodes(own) and isinstance(make_envs.source, LevelFamily):
         layers["unroll_length"] = max(layers["unroll_length"], make_envs.source.max_episode_steps or 0)
     return layers
+
+
+def _tuned_learner(catalog: Catalog, option: str | None, learner: str, kinds: list[str]) -> dict[str, str]:
+    """Choose a tuned file. Without one of its own, a composition or a subclass takes that of its learner."""
+    learners = {part: name for name, part in registry.parts("algo").items()}
+    names = [option, *(learners[part] for part in registry.lookup("algo", learner).__mro__ if part in learners)]
+    found = [f"{name}/{kind}" for name in names for kind in kinds if catalog.has(f"tuned/{name}/{kind}")]
+    return {"tuned": found[0]} if found else {}
+
+
+def _tuned_curriculum(catalog: Catalog, curriculum: dict[str, Any], kind: str) -> dict[str, Any]:
+    """Lay a kind's tuning on those sections that the curriculum has: tuning an editor must not add one."""
+    if not catalog.has(f"tuned/curricula/{kind}"):
+        return curriculum
+    sections = catalog.load({"tuned": f"curricula/{kind}"})["curriculum"].items()
+    return merged(curriculum, {key: x for key, x in sections if isinstance(curriculum.get(key), dict)})
 
 
 def _load(catalog: Catalog, choices: dict[str, Any]) -> dict[str, Any]:

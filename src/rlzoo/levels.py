@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -92,6 +92,11 @@ class ParameterDesign(Design):
     def even_actions(self, unit: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.arctanh(2 * unit - 1)
+
+
+def expanded(names: Sequence[str], sets: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return names of levels, with that of each set replaced by its members'."""
+    return [member for name in names for member in sets.get(name, [name])]
 
 
 class LevelFamily(EnvSource):

@@ -11,7 +11,6 @@ from PIL import Image
 
 from rlzoo import team
 from rlzoo.agent import Agent
-from rlzoo.backends.tracing import Tracing
 from rlzoo.config.overrides import merged
 from rlzoo.config.run import RunConfig
 from rlzoo.environment import MakeEnvs
@@ -39,10 +38,8 @@ class Monitor:
     def __init__(self, config: RunConfig, folder: Path, trainer: Trainer) -> None:
         self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
         self.tests = build_tests(config, merged(config.env, config.test.env), config.test.levels, trainer.player.policy)
-        self.tracing, watch = config.log.records.tracing, config.log.watch
-        if watch.training:
-            self.tracing = Tracing(info=bool(self.tracing and self.tracing.info), pictures=True)
-        if self.tracing and self.tracing.pictures:
+        tracing, watch = config.log.tracing, config.log.watch
+        if tracing and tracing.pictures:
             _check_drawing(trainer.collector.job.make_envs, render=False)  # ones made to draw might change the run
         if watch.tests:
             if not config.test.ever:
@@ -56,10 +53,10 @@ class Monitor:
         """Call it once the run has been restored."""
         self.display, self.recorder = display, display.recorder
         config, collector, readers = self.config.log, self.trainer.collector, self.recorder.readers
-        collector.tracing = self.tracing
+        collector.tracing = config.tracing
         if team.rank() == 0:  # even with records off, since it removes any from after the checkpoint
             records = Records(self.folder, config.records, collector.job, self.progress.steps)
-            readers += [records.add] if config.records.tracing else []
+            readers += [records.add] if config.records.on else []
         if config.actors.ever:
             readers.append(self.actor_scores.add)
         if config.watch.training:

@@ -95,7 +95,7 @@ class Shift:
         config, progress = replace(config, num_envs=len(actor.slots), threads=1), replace(self.begun)
         player = build_player(config, build_policy(config, actor.envs, torch.device("cpu")), progress)
         collector = Inline(BackendConfig(), actor.job, [actor])
-        collector.tracing = config.log.records.tracing
+        collector.tracing = config.log.tracing
         assert actor.job.commons
         counts = share(player, actor.job.commons, len(self.starts), owner=False)
         curriculum = Curriculum(None, Stage(player, collector, None, progress, Players(config, player)))

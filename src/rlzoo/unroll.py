@@ -120,6 +120,11 @@ class Unroll:
         return self.extras.get("valid")
 
     @property
+    def valid_steps(self) -> Tensor:
+        """Their places among all T * B, on the host."""
+        return torch.arange(self.steps) if self.valid is None else self.valid.flatten().nonzero()[:, 0]
+
+    @property
     def slots(self) -> Tensor:
         """[B] the environment of each column of a fresh unroll. They are in order unless actors are independent."""
         return self.extras["slot"][0] if "slot" in self.extras else torch.arange(self.width, device=self.reward.device)

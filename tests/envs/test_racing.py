@@ -1,3 +1,4 @@
+import csv
 import math
 
 import gymnasium
@@ -289,3 +290,13 @@ def test_a_teacher_learns_from_each_slots_own_choices(teacher):
     assert turn.metrics["grad_norm"] > 0
     if teacher == "categorical":
         assert torch.take_along_dim(turn.unroll.acted_obs["allowed"], turn.unroll.action, 2).all()
+
+
+def test_a_record_holds_the_raw_rewards_and_the_beta_distributions():
+    small = ["backend=inline", "num_envs=1", "unroll_length=8", "total_steps=8", "test.every_steps=null"]
+    run = rlzoo.train("algo=ppo", "env=car_racing", "env.max_frames=40", *small, "log.records.episodes=all")
+    with next(run.dir.glob("records/*/steps.csv")).open() as file:
+        rows = list(csv.DictReader(file))
+    assert sum(float(row["raw_reward"]) for row in rows) == pytest.approx(run.summary["mean_return"], abs=1e-4)
+    assert float(rows[-1]["reward/extrinsic"]) > 1 > abs(float(rows[-2]["reward/extrinsic"]))  # the bonus at the end
+    assert float(rows[0]["alpha.2"]) == pytest.approx(1 + math.log(2), abs=0.1)

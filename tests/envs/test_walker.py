@@ -135,3 +135,9 @@ def test_a_teachers_designs_do_not_change_the_next_blank_draft():
 def test_bad_settings_are_named(override, message):
     with pytest.raises(rlzoo.ConfigError, match=message):
         rlzoo.compose("env=walker", override)
+
+
+def test_it_can_be_drawn_while_it_trains():
+    envs = Walker(WalkerConfig())(1)
+    envs.reset([0])
+    assert envs.render()[-1, 300].tolist() == [102, 153, 76]

@@ -91,3 +91,8 @@ def test_any_learner_can_use_it(more):
 def test_recurrence_is_refused(algo):
     with pytest.raises(rlzoo.ConfigError, match=r"needs network\.core=none"):
         rlzoo.train(f"algo={algo}", "env=cartpole", "network.core=gru")
+
+
+def test_it_does_not_take_the_rate_and_clip_that_were_tuned_for_adam():
+    optimizer = rlzoo.compose("algo=ppo", "env=cartpole", "optimizer=kfac").optimizer
+    assert (optimizer.lr, optimizer.max_grad_norm) == (0.25, None)

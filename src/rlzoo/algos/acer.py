@@ -114,7 +114,7 @@ class ACER(Algorithm):
         surrogate = (ascent * (leaf.detach() - statistics)).sum((2, 3)) - objective.detach()
         loss = (weights * (surrogate + config.value_weight * critique.value_loss)).mean()
         prediction = Prediction(
-            part.acted_obs, part.state, part.resets, part.action, critique.distribution, critique.value
+            part.acted_obs, part.state, part.resets, part.action, critique.distribution, critique.value, part.valid
         )
         return self.total(loss, prediction, **{name: (weights * x.detach()).mean() for name, x in metrics.items()})
 

@@ -123,15 +123,14 @@ class ActorCritic(Algorithm):
         config, target, scale = self.config, self.gae_targets(batch, self.config.lam).value, None
         advantage = self._advantage(target, batch.value)
         if config.normalize_advantage:
-            counted = advantage if batch.valid is None else advantage.flatten()[batch.valid.flatten().nonzero()]
+            counted = advantage if batch.valid is None else advantage.flatten()[batch.valid_steps]
             scale = 1 / (counted.std(correction=0) + 1e-5)
             advantage = (advantage - counted.mean()) * scale
         log_prob = self.policy.actions.log_prob(batch.behaviour, batch.action)
         samples = Samples.of(batch, log_prob, target, advantage, scale)
         if self.policy.core:
             return samples, torch.arange(batch.width)
-        steps = torch.arange(batch.steps) if batch.valid is None else batch.valid.flatten().nonzero()[:, 0]
-        return samples.flattened(), steps
+        return samples.flattened(), batch.valid_steps
 
     def _advantage(self, target: Tensor, value: Tensor) -> Tensor:
         in_own_units = self.config.popart and not self.config.normalize_advantage
@@ -141,7 +140,7 @@ class ActorCritic(Algorithm):
         """Return the prediction, then the samples, distributions and values of its valid steps alone."""
         part = samples.columns(index)
         distribution, value = self.policy(part.obs, part.state, part.resets)
-        prediction = Prediction(part.obs, part.state, part.resets, part.action, distribution, value)
+        prediction = Prediction(part.obs, part.state, part.resets, part.action, distribution, value, part.valid)
         return prediction, *part.only_valid(distribution, value)
 
     def _mean_value_loss(self, value: Tensor, part: Samples) -> Tensor:

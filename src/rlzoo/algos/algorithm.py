@@ -29,6 +29,11 @@ class Prediction(NamedTuple):
     action: Tensor
     distribution: Tensor
     value: Tensor
+    valid: Tensor | None = None  # as in `Unroll`
+
+    def mean(self, term: Tensor) -> Tensor:
+        """Return the mean of [T, B] terms, in which steps outside their segments count as 0."""
+        return (term if self.valid is None else term * self.valid.to(term.device, non_blocking=True)).mean()
 
 
 # An addition to a learner's loss: a mean over the steps, already weighted.

@@ -98,7 +98,7 @@ class UcbDrAC(PPO):
         distribution, value = self.policy.forward(obs, prediction.state, prediction.resets)
         divergence = self.policy.actions.kl(prediction.distribution.detach(), distribution)
         value_gap = (value - prediction.value.detach()) / self.value_head.deviation
-        return self.config.augmentation_weight * (divergence + 0.5 * value_gap.square().sum(2)).mean()
+        return self.config.augmentation_weight * prediction.mean(divergence + 0.5 * value_gap.square().sum(2))
 
     def state_dict(self) -> dict[str, Any]:
         bandit = {"credits": self.bandit.credits, "counts": self.bandit.counts}

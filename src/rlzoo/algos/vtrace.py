@@ -78,7 +78,7 @@ class VTrace(Algorithm):
         }
         means = {name: term.mean() for name, (_, term) in terms.items()}
         loss = torch.stack([weight * means[name] for name, (weight, _) in terms.items()]).sum()
-        prediction = Prediction(part.acted_obs, part.state, part.resets, part.action, distribution, value)
+        prediction = Prediction(part.acted_obs, part.state, part.resets, part.action, distribution, value, part.valid)
         return self.total(loss, prediction, trusted=trusted.mean(dtype=loss.dtype), **means)
 
     @torch.no_grad()

@@ -98,7 +98,7 @@ class Actor:
             value=value[:-1].cpu(),
             next_value=next_value.cpu().contiguous(),
             reward=reward,
-            raw_reward=reward.clone(),
+            raw_reward=torch.from_numpy(tape.raw_reward).to(dtype),
             terminated=torch.from_numpy(tape.terminated),
             truncated=truncated,
             resets=torch.from_numpy(tape.terminated | tape.truncated),
@@ -190,7 +190,7 @@ class _Tape:
         self.obs = _buffers(actor, length + 1, width)
         self.arrays = {name: tensor.numpy() for name, tensor in self.obs.items()}
         self.rows = [dict(zip(self.obs, row, strict=True)) for row in zip(*self.obs.values(), strict=True)]
-        self.reward = np.empty((length, width))
+        self.reward, self.raw_reward = np.empty((2, length, width))
         self.terminated, self.truncated = np.empty((2, length, width), bool)
         self.first_state = actor.state.clone()
         self.features: list[Tensor] = []
@@ -209,14 +209,14 @@ class _Tape:
         self.features.append(features)
         self.distributions.append(distribution)
         self.actions.append(action)
+        self.raw_reward[t] = step.reward
         self.reward[t] = step.reward if step.shaped_reward is None else step.shaped_reward
         self.terminated[t], self.truncated[t] = step.terminated, step.truncated
 
     def cut(self, length: int) -> None:
         self.obs = {name: tensor[: length + 1] for name, tensor in self.obs.items()}
-        self.reward, self.terminated, self.truncated = (
-            x[:length] for x in (self.reward, self.terminated, self.truncated)
-        )
+        self.reward, self.raw_reward = self.reward[:length], self.raw_reward[:length]
+        self.terminated, self.truncated = self.terminated[:length], self.truncated[:length]
 
     def finals(self) -> tuple[Obs, Tensor]:
         """Return the final observations and recurrent states, column by column."""

@@ -28,7 +28,7 @@ from rlzoo.codec import Codec
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
 from rlzoo.schema import NonNegative, settings
-from rlzoo.unroll import Episode, Unroll
+from rlzoo.unroll import Episode, Trace, Unroll
 
 
 @settings
@@ -44,6 +44,7 @@ class Packed(NamedTuple):
     shapes: dict[str, Any]
     blocks: list[bytes]
     episodes: list[Episode]
+    traces: list[Trace]
 
 
 class RayHost:
@@ -63,7 +64,7 @@ class RayHost:
             return reply
         self.codec = self.codec or Codec(unroll)
         shapes = {key: x.numpy() for key, x in self.codec.example.tensors().items()}
-        return reply._replace(result=Packed(shapes, self.codec.encode(unroll), unroll.episodes))
+        return reply._replace(result=Packed(shapes, self.codec.encode(unroll), unroll.episodes, unroll.traces))
 
     def close(self) -> None:
         self.host.close()
@@ -104,7 +105,7 @@ class RayRemote(Remote):
             Unroll.from_tensors({key: torch.tensor(x) for key, x in result.shapes.items()})
         )
         unroll = self.codec.decode(result.blocks)
-        unroll.episodes = result.episodes
+        unroll.episodes, unroll.traces = result.episodes, result.traces
         return unroll
 
     def check(self, seconds: float) -> None:

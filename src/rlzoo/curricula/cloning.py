@@ -21,6 +21,6 @@ def imitation(model: Policy, weight: float) -> LossTerm:
     def term(prediction: Prediction) -> Tensor:
         with torch.no_grad():
             wanted, _ = model(prediction.obs, torch.zeros_like(prediction.state), prediction.resets)
-        return weight * model.actions.kl(wanted, prediction.distribution).mean()
+        return weight * prediction.mean(model.actions.kl(wanted, prediction.distribution))
 
     return term

@@ -42,6 +42,10 @@ class NetworkConfig:
 
     action_mask: str | None = None  # an entry that is 0 for each Discrete action which is not allowed
     continuous: Literal["gaussian", "beta"] = "gaussian"  # the distribution of Box actions; a Beta needs bounds
-    log_std: float = 0.0  # where continuous actions' spread starts
+    log_std: float = 0.0  # where Gaussian actions' spread starts
     predict_std: bool = False  # let it depend on the observation
     nonnegative_entropy: bool = False  # floor each continuous component's entropy at 0
+
+    def __post_init__(self) -> None:
+        if self.continuous == "beta" and (self.predict_std or self.nonnegative_entropy):
+            raise ValueError("predict_std and nonnegative_entropy are for Gaussian actions, not continuous=beta")

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from dataclasses import field
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from rlzoo import registry, schema, team
+from rlzoo.errors import ConfigError
 from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
 from rlzoo.progress import Progress
 from rlzoo.schema import Count, Positive, settings
-from rlzoo.unroll import Unroll
 
 
 @settings
@@ -36,15 +35,11 @@ class ElasticAverage(Optimizer):
         own = {key: value for key, value in config.inner.items() if key != "name"}
         shared = {key: schema.plain(getattr(config, key)) for key in schema.keys(OptimizerConfig)}
         part = registry.lookup("optimizer", config.inner.get("name", "adam"))
+        if part.study is not Optimizer.study:
+            raise ConfigError(f"optimizer.inner cannot be {config.inner['name']}, which needs more than gradients.")
         inner = part(schema.parse(part.Config, shared | own, "optimizer.inner."), self.parameters, self.progress)
         inner.gradients = self.gradients
         self.siblings["inner"] = inner
-
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
-        return torch.optim.Optimizer(parameters, {})  # which only holds the centre, for checkpoints
-
-    def study(self, policy: Any, batch: Unroll) -> None:
-        self.siblings["inner"].study(policy, batch)
 
     def descend(self) -> None:
         states = [self.rule.state[weight] for weight in self.parameters]

@@ -16,11 +16,11 @@ State = dict[str, Tensor]
 
 
 class Elementwise(Optimizer):
-    """A rule written for one tensor. A torch optimiser that never steps holds its state, for checkpoints."""
+    """A rule written for one tensor."""
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         self.moved = parameters  # or shared weights, which the parameters are then a copy of
-        return torch.optim.Optimizer(parameters, {})
+        return super().make_rule(parameters)
 
     def start(self, weight: Tensor) -> State:
         return {}

@@ -44,7 +44,7 @@ class KFAC(Optimizer):
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         self.biases: dict[Tensor, Tensor] = {}  # by weight, for each layer that has been studied
-        return torch.optim.Optimizer(parameters, {})  # which only holds the state, for checkpoints
+        return super().make_rule(parameters)
 
     def sibling(self, name: str, parameters: Iterable[Tensor], lr: float | None = None) -> Optimizer:
         """Return Adam, since the curvature is that of the policy and says nothing of another loss."""
@@ -53,9 +53,7 @@ class KFAC(Optimizer):
         return self.siblings[name]
 
     def study(self, policy: Any, batch: Unroll) -> None:
-        if policy.core:
-            raise ConfigError("K-FAC takes steps one by one, so it needs network.core=none.")
-        steps = torch.arange(batch.steps) if batch.valid is None else batch.valid.flatten().nonzero()[:, 0]
+        steps = batch.valid_steps
         steps = steps[torch.randperm(len(steps))[: self.config.samples]].to(policy.device, non_blocking=True)
         obs = {name: entry.flatten(0, 1).index_select(0, steps) for name, entry in batch.acted_obs.items()}
         for layer, (inputs, slopes) in policy.score_slopes(obs, self.config.value_deviation).items():

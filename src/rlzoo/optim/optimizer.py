@@ -1,6 +1,5 @@
 """One step of gradient descent: the gradient, its clipping, the schedule and the rule."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import field, replace
@@ -27,7 +26,7 @@ class OptimizerConfig:
     weight_decay: NonNegative = 0.0  # an L2 penalty, added to the gradient after its clip
 
 
-class Optimizer(ABC):
+class Optimizer:
     """What the `optimizer` group registers. A subclass supplies the rule.
 
     With several `threads`, each takes a share of the batch through the whole forward and backward pass. That is
@@ -76,11 +75,12 @@ class Optimizer(ABC):
         rows = [work(0), *(other.result() for other in others)]
         return torch.cat([rows[number % self.threads][number // self.threads] for number in range(len(indices))], 1)
 
-    def study(self, policy: Any, batch: Unroll) -> None:  # noqa: B027 - most rules need only gradients
+    def study(self, policy: Any, batch: Unroll) -> None:
         """Look at the policy on a batch, ahead of the steps on it."""
 
-    @abstractmethod
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer: ...
+    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
+        """Return a torch optimiser. This one cannot step, and only holds the state of a subclass's own `descend`."""
+        return torch.optim.Optimizer(parameters, {})
 
     @property
     def lr(self) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import field
 
+from rlzoo.backends.tracing import Tracing
 from rlzoo.runs.memory import MemoryConfig
 from rlzoo.runs.periodic import Period
 from rlzoo.runs.records.config import RecordsConfig
@@ -43,6 +44,15 @@ class LogConfig(Period):
     memory: MemoryConfig = field(default_factory=MemoryConfig)  # of readings of the learner's and the actors' memory
     watch: WatchConfig = field(default_factory=WatchConfig)
     records: RecordsConfig = field(default_factory=RecordsConfig)  # of training episodes
+
+    @property
+    def tracing(self) -> Tracing | None:
+        """What actors must note."""
+        records = self.records
+        wanted = Tracing(
+            records.on and records.info and records.table, (records.on and records.render) or self.watch.training
+        )
+        return wanted if records.on or self.watch.training else None
 
     def __post_init__(self) -> None:
         if needed := [name for name in self.omit if name in ALWAYS_LOGGED]:

@@ -14,7 +14,7 @@ from rlzoo.envs.maze.design import MazeDesign
 from rlzoo.envs.maze.grid import AGENT, FLOOR, GOAL, WALL
 from rlzoo.envs.maze.simulator import Mazes
 from rlzoo.files import labelled
-from rlzoo.levels import LevelFamily, Levels
+from rlzoo.levels import LevelFamily, Levels, expanded
 from rlzoo.registry import register
 from rlzoo.spaces import Arrays
 
@@ -30,7 +30,7 @@ class Maze(LevelFamily):
 
     def __init__(self, config: MazeConfig) -> None:
         super().__init__(config)
-        self.layouts = layouts = [named.layout(name) for name in _expanded(config.mazes)]
+        self.layouts = layouts = [named.layout(name) for name in expanded(config.mazes, named.SETS)]
         shapes = [layout.shape for layout in layouts] or [(config.size - 2, config.size - 2)]
         self.shape = tuple(np.max(shapes, 0).tolist())  # smaller mazes are filled out with wall
         self.max_episode_steps = config.max_episode_steps or max((x.limit for x in layouts), default=TRAINING_LIMIT)
@@ -91,10 +91,7 @@ class Maze(LevelFamily):
         return grid.picture(level)
 
     def tests(self, names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
-        chosen = _expanded((() if self.layouts else ["standard"]) if names is None else names)
+        usual = [] if self.layouts else ["standard"]
+        chosen = expanded(usual if names is None else names, named.SETS)
         as_made = {"max_episode_steps": None, "occlusion": None}
         return {label: {"mazes": [name]} | as_made for label, name in labelled(chosen).items()}
-
-
-def _expanded(names: Sequence[str]) -> list[str]:
-    return [member for name in names for member in named.SETS.get(name, [name])]

@@ -19,7 +19,7 @@ from rlzoo.envs.racing.level import CHOICE, COUNT, GOAL, SEED, START, blank, poi
 from rlzoo.envs.racing.scenery import Scenery
 from rlzoo.envs.racing.track import SIDE, Track, bezier_line, centred, circuit_line, clockwise
 from rlzoo.errors import unknown
-from rlzoo.levels import LevelFamily, Levels
+from rlzoo.levels import LevelFamily, Levels, expanded
 from rlzoo.registry import register
 from rlzoo.spaces import Arrays
 
@@ -115,8 +115,8 @@ class CarRacing(LevelFamily):
         return Scenery(self.track(level)).overview()
 
     def tests(self, names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
-        names = (() if self.config.tracks else ["standard"]) if names is None else names
-        chosen = [member for name in names for member in ([POLAR, *CIRCUITS] if name == "standard" else [name])]
+        usual = [] if self.config.tracks else ["standard"]
+        chosen = expanded(usual if names is None else names, {"standard": [POLAR, *CIRCUITS]})
         whole_laps = {"max_frames": None, "goal_bins": None}
         return {label: {"tracks": [name]} | whole_laps for label, name in files.labelled(chosen).items()}
 

@@ -1,6 +1,5 @@
 """A batch of races: repeated actions, shaping, and stacks of frames. Only the last frame of a repeat is drawn."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
 
 import cv2
@@ -14,13 +13,12 @@ from rlzoo.envs.racing.config import RacingConfig
 from rlzoo.envs.racing.level import GOAL
 from rlzoo.envs.racing.race import FPS, Race
 from rlzoo.envs.racing.scenery import new_canvas
+from rlzoo.envs.racing.shaping import Shaping
 from rlzoo.envs.racing.track import Track
 from rlzoo.levels import Levels
 from rlzoo.spaces import BARE, Arrays
 
 SIZE, CROPPED = 96, np.s_[:84, 6:90]
-END_BONUS, GRASS_COST = 100.0, 0.05
-PATIENCE = 100  # frames; if they earned no more than standing still does, the race ends
 
 
 class Races(Envs):
@@ -28,9 +26,8 @@ class Races(Envs):
 
     def __init__(self, config: RacingConfig, queue: LevelQueue, track: Callable[[np.ndarray], Track], limit: int):
         self.config, self.queue, self.track, self.limit, self.num_envs = config, queue, track, limit, len(queue.seeds)
-        self.shaped, self.steps_per_second = config.shaping and not config.goal_bins, FPS / config.repeat
+        self.shapings, self.steps_per_second = dict[int, Shaping](), FPS / config.repeat
         self.canvas, self.races = new_canvas(SIZE, SIZE), dict[int, Race]()
-        self.recent = [deque[float](maxlen=PATIENCE) for _ in range(self.num_envs)]
         shape = (config.stack, *self._processed(np.zeros((SIZE, SIZE, 3), np.uint8)).shape)
         self.obs_spaces = {BARE: Box(0, 255, shape, np.uint8)}
         self.stacks, self.final_stacks = np.zeros((2, self.num_envs, *shape), np.uint8)
@@ -53,11 +50,9 @@ class Races(Envs):
                 rewards.append(earned)
             frame, out_of_time = self._draw(race), race.frames >= self.limit
             reward[slot] = sum(rewards)
-            if self.shaped:
-                rewards[-1] += END_BONUS * (over or out_of_time)
-                cost = GRASS_COST * (cv2.mean(frame)[1] > self.config.grass_above)
-                self.recent[slot].extend(rewards := [earned - cost for earned in rewards])
-                over |= sum(self.recent[slot]) / PATIENCE <= -0.1 + 1e-9
+            if shaping := self.shapings.get(slot):
+                rewards = shaping(rewards, frame, ended=over or out_of_time)
+                over |= shaping.stuck
             bound = self.config.clip_frame_reward
             learnt[slot] = np.clip(rewards, -bound, bound).sum() if bound else sum(rewards)
 
@@ -75,7 +70,8 @@ class Races(Envs):
         level = self.queue.take(np.array([slot]))[0]
         self.races[slot] = Race(self.track(level), int(level[GOAL]), self.config.goal_bins)
         self.stacks[slot] = self._processed(self._draw(self.races[slot]))
-        self.recent[slot].clear()
+        if self.config.shaping and not self.config.goal_bins:
+            self.shapings[slot] = Shaping(self.config.grass_above)
 
     def _draw(self, race: Race, canvas: np.ndarray | None = None) -> np.ndarray:
         canvas = self.canvas if canvas is None else canvas

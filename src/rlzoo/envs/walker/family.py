@@ -13,7 +13,7 @@ from rlzoo.envs.gym_family import GymFamily
 from rlzoo.envs.walker import terrain
 from rlzoo.envs.walker.named import SETS, TERRAINS, Named
 from rlzoo.errors import unknown
-from rlzoo.levels import Levels, ParameterDesign
+from rlzoo.levels import Levels, ParameterDesign, expanded
 from rlzoo.registry import register
 from rlzoo.schema import Count, settings
 from rlzoo.spaces import Arrays
@@ -68,7 +68,7 @@ class Walker(GymFamily):
     def make_env(self, render: bool) -> gymnasium.Env:
         from rlzoo.envs.walker.simulator import TerrainWalker
 
-        return TerrainWalker("rgb_array" if render else None, self.hardcore)
+        return TerrainWalker("rgb_array", self.hardcore)
 
     def sample(self, rng: Generator, count: int) -> Levels:
         return _seeded(rng.uniform(self.low, self.high, (count, len(self.low))), rng)
@@ -97,8 +97,8 @@ class Walker(GymFamily):
         return terrain.picture(env.shape)
 
     def tests(self, names: Sequence[str] | None) -> dict[str, dict[str, Any]]:
-        names = (() if self.config.terrain else ["standard"]) if names is None else names
-        chosen = [member for name in names for member in SETS.get(name, [name])]
+        usual = [] if self.config.terrain else ["standard"]
+        chosen = expanded(usual if names is None else names, SETS)
         return {name: {"terrain": name, "max_episode_steps": None} for name in chosen}
 
 

@@ -54,8 +54,12 @@ class TerrainWalker(stock.BipedalWalker):
                 body.CreateFixture(fixture)
                 body.color1, body.color2 = colours
                 self.terrain.append(body)
-        if self.render_mode:
-            self.terrain_poly = [([*edge, (edge[1][0], 0), (edge[0][0], 0)], (102, 153, 76)) for edge in edges]
+
+    def render(self) -> Any:
+        if not self.terrain_poly:  # left until now, as few episodes are drawn
+            edges = pairwise(self.shape.ground.tolist())
+            self.terrain_poly = [([left, right, (right[0], 0), (left[0], 0)], (102, 153, 76)) for left, right in edges]
+        return super().render()
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         hull, joints, effort = self.hull, self.joints, 0.0

@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rlzoo.backends.tracing import Tracing
 from rlzoo.schema import Count, Fraction, Positive, settings
 
 
@@ -30,6 +29,5 @@ class RecordsConfig:
             raise ValueError("render=true needs gif=true or images=true")
 
     @property
-    def tracing(self) -> Tracing | None:
-        """What actors must note."""
-        return None if self.episodes == "none" else Tracing(info=self.info and self.table, pictures=self.render)
+    def on(self) -> bool:
+        return self.episodes != "none"

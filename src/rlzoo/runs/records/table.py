@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rlzoo.networks.actions import Actions, Categorical
+from rlzoo.networks.actions import Actions, Beta, Categorical
 from rlzoo.runs.cells import inert
 from rlzoo.runs.records.backlog import Steps
 
@@ -15,9 +15,8 @@ def write_table(path: Path, steps: Steps, first: int, actions: Actions) -> None:
     """Write a row for each step. They are numbered from `first`."""
     count = len(steps["action"])
     columns: dict[str, Any] = {"t": range(first, first + count)}
-    columns |= _spread("action", actions.to_env(steps["action"]).reshape(count, -1).T) | {
-        "raw_reward": steps["raw_reward"]
-    }
+    columns |= _spread("action", actions.to_env(steps["action"]).reshape(count, -1).T)
+    columns["raw_reward"] = steps["raw_reward"]
     columns |= {name: rows for name, rows in steps.items() if name.startswith(("bonus", "reward/", "value/"))}
     columns |= _distribution(steps, actions)
     columns |= {name: steps[name].astype(int) for name in ("terminated", "truncated", "version")}
@@ -29,6 +28,9 @@ def write_table(path: Path, steps: Steps, first: int, actions: Actions) -> None:
 
 def _distribution(steps: Steps, actions: Actions) -> dict[str, np.ndarray]:
     behaviour = steps["behaviour"].transpose(1, 2, 0)  # [D, K, steps]
+    if isinstance(actions, Beta):
+        alpha, beta = behaviour.swapaxes(0, 1)
+        return _spread("sample", steps["action"].T) | _spread("alpha", alpha) | _spread("beta", beta)
     if not isinstance(actions, Categorical):
         mean, log_std = behaviour.swapaxes(0, 1)
         return _spread("sample", steps["action"].T) | _spread("mean", mean) | _spread("std", np.exp(log_std))

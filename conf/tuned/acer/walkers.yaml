@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - control
+
+optimizer:
+  schedule: {span: 30_000_000}
+total_steps: 30_000_000
