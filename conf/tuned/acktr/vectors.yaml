@@ -1,8 +1,9 @@
 # @package _global_
-total_steps: 300_000
+total_steps: 200_000
 num_envs: 32
 unroll_length: 20
 algo: {lam: 0.95, value_weight: 1.0, entropy_weight: 0.001}
 optimizer:
-  lr: 0.05
-  schedule: {shape: linear, final: 0.03, span: 300_000}
+  lr: 0.1
+  momentum: 0.5
+  schedule: {shape: linear, final: 0.03, span: 200_000}
