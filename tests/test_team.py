@@ -1,6 +1,7 @@
 """Two real learners, on Gloo and loopback."""
 
 import json
+import re
 import socket
 from pathlib import Path
 
@@ -63,7 +64,7 @@ def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
     assert rlzoo.evaluate("learnt").mean >= 475
     assert "Stopped at SIGUSR1" in Path("stopped/run.log").read_text()
     assert summary("stopped")["reason"] == "max_steps"
-    assert output.count("Training ppo on cartpole") == 4
+    assert len(re.findall(r"Training ppo\S* on cartpole", output)) == 4
     assert "copies must agree" in output
     # Each steps by its own slope to 0.9 or 0.7, and 0.45 of its gap then passes to the centre.
     ends = [json.loads(Path(f"elastic_{rank}").read_text()) for rank in (0, 1)]

@@ -63,18 +63,19 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     # A first pass, only to meet the environment. What is to be deleted may not be there yet.
     additions = replace(overrides, values=[item for item in overrides.values if not item.is_delete()])
     draft = _filled(_load(catalog, choices), additions)
+    method = {"method": draft["method"] or _method(catalog, catalog.options(choices), draft["algo"].get("name"))}
     settings = OmegaConf.create(draft)
     make_envs = build_envs(_resolved(settings, "env"), _resolved(settings, "preprocess"))
     kinds = _kinds(make_envs)
     choices["kind"] = kinds[0]
     if "experiment" in choices:
-        return _load(catalog, choices)
+        return _load(catalog, choices) | method
     layers = _load(catalog, choices | _tuned_learner(catalog, choices.get("algo"), draft["algo"].get("name"), kinds))
     layers["curriculum"] = _tuned_curriculum(catalog, layers["curriculum"], kinds[0])
     part, own = choose("curriculum", _resolved(settings, "curriculum"))
     if part.needs_whole_episodes(own) and isinstance(make_envs.source, LevelFamily):
         layers["unroll_length"] = max(layers["unroll_length"], make_envs.source.max_episode_steps or 0)
-    return layers
+    return layers | method
 
 
 def _tuned_learner(catalog: Catalog, option: str | None, learner: str, kinds: list[str]) -> dict[str, str]:
@@ -94,8 +95,7 @@ def _tuned_curriculum(catalog: Catalog, curriculum: dict[str, Any], kind: str) -
 
 
 def _load(catalog: Catalog, choices: dict[str, Any]) -> dict[str, Any]:
-    layers, options = catalog.load_with_options(choices)
-    layers["method"] = layers["method"] or _method(catalog, options, layers["algo"].get("name"))
+    layers = catalog.load(choices)
     if "preprocess" in choices:  # other layers may set these entries' values, but may not add entries of their own
         chosen = catalog.load({"preprocess": choices["preprocess"]})["preprocess"]
         layers["preprocess"] = {key: layers["preprocess"][key] for key in chosen}
@@ -110,7 +110,7 @@ def _method(catalog: Catalog, options: dict[str, str], learner: str) -> str:
     def additions(chosen: dict[str, str]) -> list[str]:
         return [chosen[group] for group in ("intrinsic", "curriculum") if chosen[group] != "none"]
 
-    spelt_out = options["algo"] != learner and additions(catalog.load_with_options({"algo": options["algo"]})[1])
+    spelt_out = options["algo"] != learner and additions(catalog.options({"algo": options["algo"]}))
     return "+".join([learner if spelt_out else options["algo"], *additions(options)])
 
 

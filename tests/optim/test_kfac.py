@@ -96,3 +96,8 @@ def test_recurrence_is_refused(algo):
 def test_it_does_not_take_the_rate_and_clip_that_were_tuned_for_adam():
     optimizer = rlzoo.compose("algo=ppo", "env=cartpole", "optimizer=kfac").optimizer
     assert (optimizer.lr, optimizer.max_grad_norm) == (0.25, None)
+
+
+def test_a_layer_too_wide_to_decompose_is_refused():
+    with pytest.raises(rlzoo.ConfigError, match="has one of 6,000"):
+        rlzoo.train("algo=acktr", "env=cartpole", "network.towers=[6000]")

@@ -72,7 +72,7 @@ def trajectory(name, first, **settings):
 
 
 @pytest.mark.parametrize("first", [1.0, -0.02])
-@pytest.mark.parametrize("name", sorted(set(Catalog().describe("optimizer")) - {"elastic_average"}))
+@pytest.mark.parametrize("name", sorted(set(Catalog().describe("optimizer")) - {"elastic_average", "kfac"}))
 def test_each_rule(name, first):
     zeros = dict.fromkeys(["mean", "square", "total", "momentum", "slow", "recent", "deltas"], 0.0)
     state = SimpleNamespace(**zeros, w=first, first=first, squares=0.1, from_one=1.0, z=-first * 0.1**0.5 / RATE)

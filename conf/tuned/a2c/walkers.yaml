@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - control
+  - a2c/control
 
 optimizer:
   schedule: {span: 30_000_000}

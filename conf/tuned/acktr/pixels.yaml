@@ -3,7 +3,10 @@ num_envs: 32
 unroll_length: 16
 warmup_steps: 1024
 algo: {lam: 0.9, value_weight: 1.0}
-network: {convs: [[32, 8, 4], [64, 4, 2], [32, 3, 1]], image_layers: [256]} # the widest layer's moments cost the most
+network: # the widest layer's moments cost the most
+  convs: [[32, 8, 4], [64, 4, 2], [32, 3, 1]]
+  small_convs: [[16, 3, 2], [32, 2, 2]]
+  image_layers: [256]
 optimizer:
   period: 40
   schedule: {shape: linear, final: 0.1, span: 10_000_000}

@@ -9,16 +9,16 @@ from typing import Any
 import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.defaults_list import DefaultsList, create_defaults_list
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
 from hydra.core.utils import setup_globals
 from hydra.errors import HydraException
-from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from rlzoo import registry
-from rlzoo.config.overrides import Overrides
+from rlzoo.config.overrides import Overrides, parse_line
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.games import UNPLAYABLE, atari_games
 
@@ -99,17 +99,25 @@ class Catalog:
 
     def load(self, choices: dict[str, Any]) -> dict[str, Any]:
         """Return the merged YAML of the chosen options, unresolved."""
-        return self.load_with_options(choices)[0]
+        with self._composing(choices) as (loader, files):
+            config = loader._compose_config_from_defaults_list(files.defaults, loader.repository)
+        values: Any = OmegaConf.to_container(config)
+        return values
 
-    def load_with_options(self, choices: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
-        """Return also the option that each group came to, as one option may choose others."""
+    def options(self, choices: dict[str, Any]) -> dict[str, Any]:
+        """Return the option that each group comes to, as one option may choose others."""
+        with self._composing(choices) as (_, files):
+            return files.overrides.known_choices
+
+    @contextmanager
+    def _composing(self, choices: dict[str, Any]) -> Iterator[tuple[ConfigLoaderImpl, DefaultsList]]:
+        """Hydra's own settings are left out. A run reads none, and they would take most of the time."""
         lines = [f"{group}=[{','.join(o)}]" if isinstance(o, list) else f"{group}={o}" for group, o in choices.items()]
+        loader, overrides = ConfigLoaderImpl(self.search_path()), list(map(parse_line, lines))
         try:
-            config = ConfigLoaderImpl(self.search_path()).load_configuration("config", lines, RunMode.RUN)
+            yield loader, create_defaults_list(loader.repository, "config", overrides, False, skip_missing=False)
         except (HydraException, yaml.YAMLError) as error:
             cause = str(error) or str(error.__cause__)
             raise ConfigError(
                 f"Cannot compose {' '.join(lines)}: {cause.partition('Config search path')[0].strip()}"
             ) from error
-        values: Any = OmegaConf.to_container(config)
-        return values, values.pop("hydra")["runtime"]["choices"]

@@ -19,6 +19,7 @@ from rlzoo.schema import Count, Positive, settings
 from rlzoo.unroll import Unroll
 
 MOST_ROWS = 1024  # of a convolution's windows that are taken into its moments at a time
+WIDEST = 5000  # an eigendecomposition of that size already takes many seconds on a CPU
 SIDES = ("inputs", "outputs")
 
 
@@ -43,6 +44,11 @@ class KFAC(Optimizer):
     feed_forward_only = True
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
+        if (widest := max(max(weight.shape, default=0) for weight in parameters)) > WIDEST:
+            raise ConfigError(
+                f"K-FAC takes layers of up to {WIDEST:,} inputs or outputs, and this network has one of {widest:,}. "
+                "Use convolutions with longer strides or fewer filters."
+            )
         self.biases: dict[Tensor, Tensor] = {}  # by weight, for each layer that has been studied
         return super().make_rule(parameters)
 
