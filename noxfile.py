@@ -53,6 +53,9 @@ def package(session: nox.Session) -> None:
                 session.run(sys.executable, "-c", check, env=first)
                 job = ["algo=vtrace", "env=atlantis", "total_steps=3000"]
                 session.run(sys.executable, str(site / "bin/rlzoo"), *job, env=first)
+                session.run(
+                    sys.executable, str(site / "bin/rlzoo"), "report", "runs", env=first
+                )  # needs its data files
 
 
 @nox.session

@@ -153,3 +153,6 @@ class Emulators(Envs):
 
     def render(self) -> np.ndarray:
         return self.games[0].ale.getScreenRGB()
+
+    def close(self) -> None:
+        self.games.clear()  # ALE's bindings complain of any emulator that is alive when the interpreter ends
