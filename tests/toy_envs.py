@@ -139,6 +139,26 @@ class Beacon(gymnasium.Env):
         return self.image, float(action == self.low), True, False, {}
 
 
+@task
+class Doors(gymnasium.Env):
+    """One door of three is open, and pays."""
+
+    observation_space = spaces.Dict(door=spaces.Discrete(3), action_mask=spaces.MultiBinary(3))
+    action_space = spaces.Discrete(3)
+
+    def __init__(self, offset=0):
+        self.offset = offset
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        door = self.np_random.integers(3)
+        self.obs = {"door": door + self.offset, "action_mask": np.eye(3, dtype=np.int8)[door]}
+        return self.obs, {}
+
+    def step(self, action):
+        return self.obs, float(self.obs["action_mask"][action]), True, False, {}
+
+
 class Payout(gymnasium.Env):
     """A level is (length, pay). It shows both and the step, and its last step pays `pay` times a random share."""
 

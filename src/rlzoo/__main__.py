@@ -16,7 +16,7 @@ USAGE = """\
 python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=1 total_steps=1e6
        python -m rlzoo -m OVERRIDE ...              sweep, e.g. algo=ppo,a2c env=cartpole seed=1,2,3
        python -m rlzoo resume=RUN_DIR [OVERRIDE ...]
-       python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [env.KEY=VALUE]
+       python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [trust=true] [env.KEY=VALUE]
        python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true]
        python -m rlzoo export RUN_DIR [output=FILE.pt2] [checkpoint=STEP]
        python -m rlzoo report DIR ... [output=DIR] [step=N] [window=100] [by=[KEY,...]] [ignore=[KEY,...]]
@@ -54,7 +54,7 @@ def _dispatch(args: argparse.Namespace) -> None:
         _summarise(command, rest)
         return
     if command and "=" not in command and not command.startswith("~") and command not in COMMANDS:
-        raise unknown("command", command, COMMANDS)
+        raise ConfigError(f"{unknown('command', command, COMMANDS)} Training needs no command, only overrides.")
 
     if command not in COMMANDS and not args.multirun:  # a wrong option is named before torch has to load
         from rlzoo.config.catalog import Catalog

@@ -10,7 +10,7 @@ from operator import getitem, methodcaller
 from pathlib import Path
 from typing import Any
 
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -19,13 +19,14 @@ from rlzoo.config.catalog import Catalog
 from rlzoo.config.overrides import Overrides, merged
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose, schema_of
 from rlzoo.config.saved import AUTO, check_resumable, escaped
-from rlzoo.envs.wrapper import Wrapped
+from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
 from rlzoo.recipes import build_envs
 from rlzoo.runs import checkpoints
 from rlzoo.spaces import image_layout
 
+MASK = "action_mask"  # the entry in which PettingZoo and RLlib, among others, say which actions are allowed
 _IDENTITY: dict[str, Callable[[Any], Any]] = {"env": methodcaller("get", "name"), "preprocess": set}
 
 
@@ -63,19 +64,20 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     # A first pass, only to meet the environment. What is to be deleted may not be there yet.
     additions = replace(overrides, values=[item for item in overrides.values if not item.is_delete()])
     draft = _filled(_load(catalog, choices), additions)
-    method = {"method": draft["method"] or _method(catalog, catalog.options(choices), draft["algo"].get("name"))}
     settings = OmegaConf.create(draft)
     make_envs = build_envs(_resolved(settings, "env"), _resolved(settings, "preprocess"))
-    kinds = _kinds(make_envs)
+    with closing(make_envs(1)) as probe:
+        kinds, found = _kinds(make_envs.source, probe), _masking(probe, draft["network"])
+    found["method"] = draft["method"] or _method(catalog, catalog.options(choices), draft["algo"].get("name"))
     choices["kind"] = kinds[0]
     if "experiment" in choices:
-        return _load(catalog, choices) | method
+        return merged(_load(catalog, choices), found)
     layers = _load(catalog, choices | _tuned_learner(catalog, choices.get("algo"), draft["algo"].get("name"), kinds))
     layers["curriculum"] = _tuned_curriculum(catalog, layers["curriculum"], kinds[0])
     part, own = choose("curriculum", _resolved(settings, "curriculum"))
     if part.needs_whole_episodes(own) and isinstance(make_envs.source, LevelFamily):
         layers["unroll_length"] = max(layers["unroll_length"], make_envs.source.max_episode_steps or 0)
-    return layers | method
+    return merged(layers, found)
 
 
 def _tuned_learner(catalog: Catalog, option: str | None, learner: str, kinds: list[str]) -> dict[str, str]:
@@ -114,14 +116,19 @@ def _method(catalog: Catalog, options: dict[str, str], learner: str) -> str:
     return "+".join([learner if spelt_out else options["algo"], *additions(options)])
 
 
-def _kinds(make_envs: Wrapped) -> list[str]:
+def _kinds(source: MakeEnvs, probe: Envs) -> list[str]:
     """Return the kinds that an environment is of, the most particular first."""
-    own = [kind] if (kind := getattr(make_envs.source, "kind", None)) else []
-    with closing(make_envs(1)) as probe:
-        continuous = isinstance(probe.action_space, Box)
-        if any(image_layout(space) for space in probe.obs_spaces.values()):
-            return own + (["pixel_control", "pixels"] if continuous else ["pixels"])
-        return own + (["control", "vectors"] if continuous else ["vectors"])
+    own, continuous = [kind] if (kind := getattr(source, "kind", None)) else [], isinstance(probe.action_space, Box)
+    if any(image_layout(space) for space in probe.obs_spaces.values()):
+        return own + (["pixel_control", "pixels"] if continuous else ["pixels"])
+    return own + (["control", "vectors"] if continuous else ["vectors"])
+
+
+def _masking(probe: Envs, network: dict[str, Any]) -> dict[str, Any]:
+    """Return the setting that honours a mask which has the customary name."""
+    mask, actions = probe.obs_spaces.get(MASK), probe.action_space
+    fits = mask is not None and isinstance(actions, Discrete) and mask.shape == (actions.n,)
+    return {"network": {"action_mask": MASK}} if fits and network.get(MASK, "") is None else {}
 
 
 def _resumed(catalog: Catalog, overrides: Overrides, source: str) -> dict[str, Any]:
@@ -155,7 +162,7 @@ def _overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -
         if module and now["id"] == before.get("id") and module not in sys.modules and not values["trust"]:
             raise ConfigError(
                 f"This run's config would import the module '{module}', which runs its code. "
-                "Add trust=true if you trust it, or import it first."
+                "Add trust=true if you trust it. In Python, you can also import it first."
             )
     return values
 
@@ -178,6 +185,9 @@ def _filled(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
             values[group] = _without_others_keys(group, values[group])
         part = registry.lookup(group, overrides.get(f"{group}.name") or values[group].get("name"))
         values[group] = merged(schema.defaults(schema_of(part)), values[group])
+    for key in (item.key_or_group for item in overrides.values if item.key_or_group not in schema.keys(RunConfig)):
+        if homes := [f"{group}.{key}" for group in NAMED_GROUPS if key in values[group]]:
+            raise ConfigError(f"Unknown key '{key}'. Did you mean '{homes[0]}'?")
     overrides.apply(values)
     return values
 

@@ -77,9 +77,10 @@ class Launch:
         log.info("%s at %s after %s steps.", summary["status"].capitalize(), reason, f"{self.progress.steps:,}")
         if self.config.checkpoint.keep == 0:
             return summary
-        log.info("Score it with: python -m rlzoo evaluate %s", shlex.quote(str(self.folder.path)))
+        trust = " trust=true" if ":" in str(self.config.env.get("id")) else ""  # it is the user's own module
+        log.info("Score it with: python -m rlzoo evaluate %s%s", shlex.quote(str(self.folder.path)), trust)
         if reason != "total_steps":
-            log.info("Continue with: python -m rlzoo %s", shlex.quote(f"resume={self.folder.path}"))
+            log.info("Continue with: python -m rlzoo %s%s", shlex.quote(f"resume={self.folder.path}"), trust)
         return summary
 
     def close(self) -> None:

@@ -87,6 +87,8 @@ class Monitor:
 
     def _test(self) -> None:
         curriculum, seed = self.trainer.curriculum, self.config.seed
+        if len(self.tests) > 1:
+            log.info("Testing, also on %s.", ", ".join(filter(None, self.tests)))
         window = self.window if self.config.log.watch.tests else None
         for name in curriculum.students if team.rank() == 0 else ():
             agent, result = Agent(curriculum.players[name].policy.for_acting(), seed=seed), Evaluation()

@@ -49,7 +49,7 @@ def _entry(obs: Any, path: str) -> Any:
                 return _entry(child, path.removeprefix(f"{name}/"))
     elif isinstance(obs, tuple | list):
         return _entry(dict(enumerate(obs)), path)
-    raise ConfigError(f"The observation has no entry '{path}'.")
+    raise ConfigError(f"The observation has no entry '{path}'. A batch is one dictionary of arrays, not a list.")
 
 
 def matching(entries: Spaces, paths: list[str] | None) -> list[str]:
@@ -63,6 +63,14 @@ def matching(entries: Spaces, paths: list[str] | None) -> list[str]:
 
     chosen = entries if paths is None else {name for path in paths for name in under(path)}
     return [name for name in entries if name in chosen]
+
+
+def require_categories(obs: Arrays, entries: Spaces) -> None:
+    for name, space in entries.items():
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            low, high = bounds(space)
+            if len(outside := obs[name][(obs[name] < low) | (obs[name] > high)]):
+                raise ConfigError(f"The environment gave {outside[0]} for '{name}', whose space is {space}.")
 
 
 def shape_of(space: Space) -> tuple[int, ...]:

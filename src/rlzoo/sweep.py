@@ -52,7 +52,9 @@ def sweep(overrides: Sequence[str], config_dirs: Sequence[str] = ()) -> None:
             raise ConfigError(str(error)) from None
         except HydraException as error:
             if "hydra/sweeper/optuna" in str(error):
-                raise ConfigError("A search needs the optuna extra: pip install -e '.[optuna]'") from error
+                raise ConfigError(
+                    "A search needs the optuna extra. In rlzoo's clone: pip install -e '.[optuna]'"
+                ) from error
             raise ConfigError(str(error).partition("Config search path")[0].strip()) from error
 
 

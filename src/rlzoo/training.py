@@ -32,6 +32,10 @@ class Run:
     dir: Path
     summary: dict[str, Any]  # as in summary.json
 
+    def __fspath__(self) -> str:
+        """Let a run stand wherever its folder can."""
+        return str(self.dir)
+
     def _repr_html_(self) -> str:
         from rlzoo.reports import run_html  # only a notebook pays for its imports
 

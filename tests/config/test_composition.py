@@ -162,3 +162,8 @@ def test_a_kinds_tuning_reaches_only_the_sections_that_a_curriculum_has():
     assert (accel.editor.edits, accel.buffer.score) == (3, "positive_value_loss")
     assert (dr.editor, dr.buffer) == (None, None)
     assert rlzoo.compose("algo=accel", "env=walker", "curriculum.editor.edits=7").curriculum.editor.edits == 7
+
+
+def test_a_key_without_its_group_is_pointed_to_it():
+    with pytest.raises(rlzoo.ConfigError, match=r"Did you mean 'optimizer\.lr'"):
+        rlzoo.compose("env=cartpole", "lr=0.1")

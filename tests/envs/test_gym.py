@@ -73,5 +73,27 @@ def test_a_depth_image_is_learnt_from():
 def test_a_class_can_stand_for_an_id_but_nothing_else_can():
     run = rlzoo.train("algo=ppo", "env=gym", "env.id=toy_envs:Lottery", "backend=inline", "total_steps=1024")
     assert run.summary["episodes"] > 0
-    with pytest.raises(rlzoo.ConfigError, match="Unknown Gymnasium id"):
+    with pytest.raises(rlzoo.ConfigError, match="Unknown environment class"):
         rlzoo.compose("env=gym", "env.id=toy_envs:task")
+    with pytest.raises(rlzoo.ConfigError, match="Did you mean 'toy_envs:Lottery'"):
+        rlzoo.compose("env=gym", "env.id=toy_envs:Lotery")
+    assert "trust=true" in (run.dir / "run.log").read_text()
+    assert rlzoo.evaluate(run, episodes=1).returns
+
+
+def test_a_mask_with_the_customary_name_is_honoured_unless_turned_off():
+    command = ["algo=ppo", *toy("Doors"), "total_steps=1024"]
+    assert rlzoo.train(*command).summary["mean_return"] == 1
+    assert rlzoo.train(*command, "network.action_mask=null").summary["mean_return"] < 0.5
+
+
+@pytest.mark.parametrize("backend", ["inline", "processes"])
+def test_a_category_outside_its_space_is_named_once(backend, caplog):
+    with pytest.raises(rlzoo.RlzooError, match="gave 3 for 'door'"):
+        rlzoo.train("algo=ppo", *toy("Doors", offset=1), f"backend={backend}", "backend.workers=1")
+    assert "takes its place" not in caplog.text
+
+
+def test_an_info_key_that_never_comes_is_reported(caplog):
+    rlzoo.train("algo=ppo", *toy("Counter"), "env.info_keys=[tt]", "total_steps=1")
+    assert caplog.text.count("env.info_keys has tt") == 1

@@ -18,7 +18,7 @@ from rlzoo.levels import Plan
 from rlzoo.networks.graphs import graphed_step
 from rlzoo.networks.policy import Policy
 from rlzoo.seeds import Stream, derive, slot_uniforms
-from rlzoo.spaces import Arrays, allocate
+from rlzoo.spaces import Arrays, allocate, require_categories
 from rlzoo.unroll import WARM_UP, Episode, Obs, Unroll
 
 _CPU = torch.device("cpu")
@@ -82,7 +82,10 @@ class Actor:
         warm_up = index * job.unroll_length * job.num_envs < job.warmup_steps
         tape = _Tape(self)
         tracer = Tracer(tracing, self.envs, self.slots, self.steps_taken) if tracing else None
-        self._play(tape, tracer, self._noise(index), warm_up)
+        try:
+            self._play(tape, tracer, self._noise(index), warm_up)
+        finally:  # a category outside its space breaks the network without naming itself, or passes for another
+            require_categories({name: x[: tape.seen] for name, x in tape.arrays.items()}, policy.obs_spaces)
 
         device, dtype = policy.device, policy.dtype
         final_obs, final_state = tape.finals()
@@ -192,7 +195,7 @@ class _Tape:
         self.rows = [dict(zip(self.obs, row, strict=True)) for row in zip(*self.obs.values(), strict=True)]
         self.reward, self.raw_reward = np.empty((2, length, width))
         self.terminated, self.truncated = np.empty((2, length, width), bool)
-        self.first_state = actor.state.clone()
+        self.first_state, self.seen = actor.state.clone(), 0  # the rows of `obs` that are filled
         self.features: list[Tensor] = []
         self.distributions: list[Tensor] = []
         self.actions: list[Tensor] = []
@@ -202,7 +205,7 @@ class _Tape:
     def see(self, t: int, obs: Arrays, device: torch.device) -> Obs:
         for name, array in self.arrays.items():
             array[t] = obs[name]
-        row = self.rows[t]
+        row, self.seen = self.rows[t], t + 1
         return row if device == _CPU else {name: x.to(device, non_blocking=True) for name, x in row.items()}
 
     def record(self, t: int, features: Tensor, distribution: Tensor, action: Tensor, step: Step) -> None:

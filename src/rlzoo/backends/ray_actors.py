@@ -128,7 +128,7 @@ class Ray(RemoteCollector):
     def __init__(self, config: RayConfig, job: Job) -> None:
         super().__init__(config, job)
         if not find_spec("ray"):
-            raise ConfigError("backend=ray needs the ray extra: pip install -e '.[ray]'")
+            raise ConfigError("backend=ray needs the ray extra. In rlzoo's clone: pip install -e '.[ray]'")
         import ray
 
         with _by_value():

@@ -172,7 +172,7 @@ class RemoteCollector(Collector):
     def _replace(self, number: int, loss: ActorLost) -> None:
         now = time.monotonic()
         self._losses = deque(moment for moment in [*self._losses, now] if now - moment < RESTART_WINDOW)
-        if number not in self._proven:  # one that could not even start would fail again
+        if number not in self._proven or not self.collected:  # one that fails from the start would fail again
             raise loss
         if len(self._losses) > self.config.restarts:
             raise RunError(

@@ -32,7 +32,7 @@ def with_path_quoted(line: str, *, sweep: bool = False) -> str:
 
 
 def parse_line(line: str) -> Override:
-    if not isinstance(line, str) or ("=" not in line and not line.startswith("~")):
+    if "=" not in line and not line.startswith("~"):
         raise ConfigError(f"Expected an override such as 'seed=1', got {line!r}.")
     try:
         return OverridesParser.create().parse_overrides([line])[0]
@@ -51,6 +51,8 @@ class Overrides:
     def parse(lines: Iterable[str]) -> "Overrides":
         overrides = Overrides()
         for line in lines:
+            if not isinstance(line, str):
+                raise ConfigError(f"Expected overrides such as 'seed=1', each as an argument of its own, got {line!r}.")
             override = parse_line(with_path_quoted(line.replace("hydra.run.dir=", "run_dir=", 1)))
             key = override.key_or_group
             if override.is_sweep_override():

@@ -1,5 +1,6 @@
 """Any Gymnasium environment."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import field, replace
 from importlib import import_module
@@ -17,6 +18,8 @@ from rlzoo.levels import LevelFamily, Levels
 from rlzoo.registry import register
 from rlzoo.schema import Count, settings
 from rlzoo.spaces import BARE, SUPPORTED, Arrays, Spaces, allocate, flat_obs, flat_spaces, shape_of
+
+log = logging.getLogger(__name__)
 
 
 @settings
@@ -72,14 +75,21 @@ def _random_seeds(rng: np.random.Generator, count: int) -> Levels:
 
 def _find_spec(name: str) -> EnvSpec:
     module, _, env_id = name.rpartition(":")
+    classes: dict[str, Any] = {}
     if module or env_id not in gymnasium.registry:
         try:
-            member: Any = getattr(import_module(module or "ale_py"), env_id, None)  # which registers the Atari ids
+            members = vars(import_module(module or "ale_py"))  # which registers the Atari ids
         except ModuleNotFoundError as error:
             raise ConfigError(f"Cannot import env.id={name}: {error}.") from error
-        if gymnasium.Env in getattr(member, "__mro__", ()) and env_id not in gymnasium.registry:
-            return EnvSpec(env_id, member)
+        if module:
+            classes = {key: x for key, x in members.items() if isinstance(x, type) and issubclass(x, gymnasium.Env)}
     if env_id not in gymnasium.registry:
+        if env_id in classes:
+            return EnvSpec(env_id, classes[env_id])
+        if module and "-v" not in env_id:
+            raise unknown("environment class", env_id, classes, f"{module}:")
+        if "." in env_id:
+            raise ConfigError(f"Unknown Gymnasium id '{name}'. A class in a module is named module:Class.")
         raise unknown("Gymnasium id", env_id, gymnasium.registry)
     spec = gymnasium.registry[env_id]
     try:
@@ -102,7 +112,7 @@ class GymEnvs(Envs):
         # Other entries are refused by the policy, unless a wrapper has dropped them by then.
         self._entries: Spaces = {name: space for name, space in self.obs_spaces.items() if isinstance(space, SUPPORTED)}
         self._obs, self._final_obs = allocate(self._entries, num_envs), allocate(self._entries, num_envs)
-        self.queue = LevelQueue(_random_seeds, num_envs)
+        self.queue, self._unchecked_keys = LevelQueue(_random_seeds, num_envs), set(self.options.info_keys)
         self._bare = not isinstance(self.envs[0].observation_space, gymnasium.spaces.Dict | gymnasium.spaces.Tuple)
 
     def follow(self, levels: Levels) -> None:
@@ -134,10 +144,16 @@ class GymEnvs(Envs):
                 (terminated if is_terminal else truncated)[slot] = True
                 self._copy(obs, self._final_obs, slot)  # before the reset, which may write to the same array
                 infos[slot] = {key: _number(key, info[key]) for key in self.options.info_keys if key in info}
-                whole[slot] = dict(info)  # likewise
+                self._check_keys(info)
+                whole[slot] = dict(info)  # which the reset may change too
                 obs = self.begin(slot, None)
             self._copy(obs, self._obs, slot)
         return Step(self._obs, reward, terminated, truncated, terminated | truncated, self._final_obs, infos, whole)
+
+    def _check_keys(self, info: dict[str, Any]) -> None:
+        for key in self._unchecked_keys - info.keys():
+            log.warning("env.info_keys has %s, but an episode ended with only these: %s.", key, list(info))
+        self._unchecked_keys.clear()
 
     def _copy(self, obs: Any, batch: Arrays, slot: int) -> None:
         if self._bare:
