@@ -118,10 +118,26 @@ def time_replay() -> None:
     )
 
 
+def time_start_up() -> None:
+    def whole(*words: str) -> float:
+        return min(seconds(lambda: subprocess.run([sys.executable, *words], capture_output=True)) for _ in range(3))
+
+    print(f"import rlzoo: {whole('-c', 'import rlzoo'):.2f} s")
+    for line in ("--help", "list", "algo=pop", "algo.gama=1"):
+        print(f"{line}: {whole('-m', 'rlzoo', line):.2f} s")
+    for env in ("cartpole", "pong"):
+        words = [sys.executable, "-m", "rlzoo", "algo=ppo", f"env={env}", "total_steps=1", f"run_dir=start_{env}"]
+        start = time.time()
+        subprocess.check_output(words)
+        first_checkpoint = checkpoints.listed(Path(f"start_{env}"))[0]  # which is written just before the first step
+        print(f"{env}, to the first step: {first_checkpoint.stat().st_mtime - start:.1f} s")
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, chdir(folder):
-        for part in sys.argv[1:] or ["training", "saved_runs", "replay"]:
-            {"training": time_training, "saved_runs": time_saved_runs, "replay": time_replay}[part]()
+        parts = {"training": time_training, "saved": time_saved_runs, "replay": time_replay, "start": time_start_up}
+        for name in sys.argv[1:] or parts:
+            parts[name]()
 else:
     gymnasium.register("Camera-v0", Camera, max_episode_steps=200)
     gymnasium.register("Slow-v0", Slow, max_episode_steps=200)
