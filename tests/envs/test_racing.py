@@ -208,6 +208,7 @@ def test_a_goal_pays_all_that_was_withheld():
     assert paid[-1] + 0.1 * len(paid) == pytest.approx(250, abs=12)
     assert not any(step.reward[0] for step in finish(races(level, goal_bins=12)[0], lambda: STILL))
     assert goal_tiles(468, 23, 24) == set(range(450, 460))  # not those just behind the start
+    assert goal_tiles(29, 99, 100) == {0}
 
 
 @pytest.mark.parametrize(

@@ -84,10 +84,11 @@ class Race(b2ContactListener):
 
 
 def goal_tiles(count: int, goal: int, bins: int) -> set[int]:
-    ahead = (np.arange(count) - 1) % count
     clear = min(NEAR_THE_LINE, count // bins // 2)  # so that a short track's last bin keeps some
-    wanted = ahead[(clear <= ahead) & (ahead < count - clear) & (ahead * bins // count >= goal)]
-    return set(((wanted[wanted * bins // count == wanted.min() * bins // count] + 1) % count).tolist())
+    ahead = np.arange(clear, count - clear)  # of tile 1, which is the first that the car drives over
+    bin_of = ahead * bins // count
+    nearest = bin_of[abs(bin_of - goal).argmin()]  # with more bins than tiles, some are empty
+    return set(((ahead[bin_of == nearest] + 1) % count).tolist())
 
 
 def _parties(contact: Any) -> tuple[Any, Any]:
