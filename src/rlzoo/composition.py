@@ -10,7 +10,7 @@ from operator import getitem, methodcaller
 from pathlib import Path
 from typing import Any
 
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -24,7 +24,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
 from rlzoo.recipes import build_envs
 from rlzoo.runs import checkpoints
-from rlzoo.spaces import image_layout
+from rlzoo.spaces import can_mask, image_layout
 
 MASK = "action_mask"  # the entry in which PettingZoo and RLlib, among others, say which actions are allowed
 _IDENTITY: dict[str, Callable[[Any], Any]] = {"env": methodcaller("get", "name"), "preprocess": set}
@@ -126,8 +126,7 @@ def _kinds(source: MakeEnvs, probe: Envs) -> list[str]:
 
 def _masking(probe: Envs, network: dict[str, Any]) -> dict[str, Any]:
     """Return the setting that honours a mask which has the customary name."""
-    mask, actions = probe.obs_spaces.get(MASK), probe.action_space
-    fits = mask is not None and isinstance(actions, Discrete) and mask.shape == (actions.n,)
+    fits = MASK in probe.obs_spaces and can_mask(probe.obs_spaces[MASK], probe.action_space)
     return {"network": {"action_mask": MASK}} if fits and network.get(MASK, "") is None else {}
 
 

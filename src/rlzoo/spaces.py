@@ -73,6 +73,15 @@ def require_categories(obs: Arrays, entries: Spaces) -> None:
                 raise ConfigError(f"The environment gave {outside[0]} for '{name}', whose space is {space}.")
 
 
+def bounded(space: spaces.Box) -> np.ndarray:
+    """Return which elements have both bounds. A huge one only stands for "none"."""
+    return np.maximum(abs(space.low), abs(space.high)) < 1e30
+
+
+def can_mask(entry: Space, actions: Space) -> bool:
+    return isinstance(actions, spaces.Discrete) and entry.shape == (actions.n,)
+
+
 def shape_of(space: Space) -> tuple[int, ...]:
     return tuple(space.shape or ())
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.config import NetworkConfig
-from rlzoo.spaces import shape_of
+from rlzoo.spaces import bounded, shape_of
 
 FORBIDDEN = -1e9  # the logit of an action that cannot be taken: finite, so that 0 times its logarithm is 0
 _LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
@@ -131,9 +131,8 @@ class Gaussian(Actions):
         self.predicts_std, self.floors_entropy = config.predict_std, config.nonnegative_entropy
         self.inputs = self.noise_shape[0] * (1 + self.predicts_std)
         self.log_std = nn.Parameter(torch.full(self.noise_shape, float(config.log_std)))
-        # Sides without a bound, or with one that only stands for "none", are treated as reaching to 1.
-        bounded = np.maximum(abs(space.low), abs(space.high)) < 1e30
-        low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
+        known = bounded(space)  # the rest are treated as reaching to 1
+        low, high = np.where(known, space.low, -1.0), np.where(known, space.high, 1.0)
         self.center: np.ndarray | float = (high + low) / 2 if rescale else 0.0
         self.radius: np.ndarray | float = (high - low) / 2 if rescale else 1.0
         ends = np.stack([-np.ones_like(low), np.ones_like(high)] if rescale else [low, high])
@@ -186,7 +185,7 @@ class Beta(Actions):
 
     def __init__(self, space: spaces.Box) -> None:
         super().__init__()
-        if not (np.maximum(abs(space.low), abs(space.high)) < 1e30).all():
+        if not bounded(space).all():
             raise ConfigError(f"network.continuous=beta needs actions with bounds, not {space}.")
         self.space, self.inputs = space, 2 * math.prod(space.shape)
         self.noise_shape = (self.inputs // 2, 2, self.TRIES, 2)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 
 import torch
-from gymnasium import Space, spaces
+from gymnasium import Space
 from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
@@ -18,7 +18,7 @@ from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.towers import make_tower
 from rlzoo.networks.value import ValueHead
 from rlzoo.registry import register
-from rlzoo.spaces import Spaces, matching, shape_of
+from rlzoo.spaces import Spaces, can_mask, matching
 from rlzoo.streams import Streams
 from rlzoo.unroll import Obs
 
@@ -222,7 +222,7 @@ class Policy(nn.Module):
 
 def _mask_key(path: str, entries: Spaces, actions: Space) -> str:
     name = matching(entries, [path])[0]
-    if not isinstance(actions, spaces.Discrete) or shape_of(entries[name]) != (actions.n,):
+    if not can_mask(entries[name], actions):
         raise ConfigError(f"network.action_mask needs an element for each Discrete action. {path} is {entries[name]}.")
     return name
 
