@@ -48,6 +48,25 @@ def test_workers_share_one_state_end_segments_with_episodes_survive_a_crash_and_
     assert resumed.summary["updates"] == updates + 1
 
 
+def breaking_worker(fault, step):
+    task = toy("Counter", fault=fault, fault_at=step)
+    return ["algo=a3c", *task, "backend=hogwild", "backend.workers=1", "unroll_length=5", "preprocess=none"]
+
+
+def test_a_worker_that_crashes_hands_in_the_episodes_that_it_has_learnt_from():
+    """Each worker lives for 4 episodes, so 10 take two replacements and no more."""
+    run = rlzoo.train(*breaking_worker("raise", 21), "total_steps=50", "backend.restarts=2")
+    assert (run.summary["updates"], len(episodes(run.dir))) == (10, 10)
+    assert (run.dir / "run.log").read_text().count("Another takes its place") == 2
+
+
+@pytest.mark.parametrize(("fault", "step", "replaced"), [("raise", 5, False), ("die", 6, True)])
+def test_a_worker_is_replaced_only_once_it_has_finished_a_segment(fault, step, replaced):
+    with pytest.raises(rlzoo.RunError, match="Actor 0") as failure:
+        rlzoo.train(*breaking_worker(fault, step), "total_steps=50", "backend.restarts=0")
+    assert ("more than backend.restarts=0" in str(failure.value)) == replaced
+
+
 def test_histograms_dumps_and_each_terms_gradient_are_recorded_and_change_nothing():
     settings = [
         "algo=a2c",

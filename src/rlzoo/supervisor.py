@@ -54,6 +54,15 @@ def share(player: Player, commons: SharedRing, workers: int, *, owner: bool) -> 
 
 
 @dataclass
+class Learner:
+    """What a worker keeps between its shifts."""
+
+    trainer: Trainer
+    counts: np.ndarray  # from `share`
+    error: Exception | None = None  # held back until the turns before it have been handed in
+
+
+@dataclass
 class Shift:
     """A call that has a worker train for a moment. It is also that worker's log."""
 
@@ -65,18 +74,28 @@ class Shift:
     turns: list[tuple[Sequence[Tally], dict[str, float]]] = field(default_factory=list)
 
     def __call__(self, actor: Actor) -> tuple[list[Any], int]:
+        # A first shift is a single turn, since a worker that has never reported is not replaced when it is lost.
+        self.deadline = time.monotonic() + (SHIFT_SECONDS if actor.resident else 0)
         actor.resident = actor.resident or self._settle(actor)
-        trainer, self.counts = actor.resident
+        trainer, self.counts = actor.resident.trainer, actor.resident.counts
         self.own, self.progress = self.counts[self.starts.index(actor.slots.start)], trainer.progress
-        trainer.collector.asked, deadline = self.index, time.monotonic() + SHIFT_SECONDS
+        trainer.collector.asked = self.index
         trainer.player.optimizer.refresh()
         self._count(0, 0)
-        trainer.run(self, [], lambda: self.progress.steps >= self.last_step or time.monotonic() > deadline)
+        try:
+            trainer.run(self, [], self._over)
+        except Exception as error:
+            if not self.turns:
+                raise
+            actor.resident.error = error
         return self.turns, trainer.collector.asked
 
     def add_turn(self, player: str, tallies: Sequence[Tally], metrics: dict[str, float]) -> None:
         self.turns.append((tallies, metrics | {"policy_lag": self._others_updates() - self._seen}))
         self._count(sum(tally.length * tally.width for tally in tallies), "loss" in metrics)
+
+    def _over(self) -> bool:
+        return self.progress.steps >= self.last_step or (bool(self.turns) and time.monotonic() >= self.deadline)
 
     def _count(self, steps: int, updates: int) -> None:
         """Each worker adds to its own row, so no count is lost without a lock."""
@@ -88,7 +107,7 @@ class Shift:
     def _others_updates(self) -> int:
         return int(self.counts[:, 1].sum() - self.own[1])
 
-    def _settle(self, actor: Actor) -> tuple[Trainer, np.ndarray]:
+    def _settle(self, actor: Actor) -> Learner:
         config, added = pickle.loads(self.blueprint)
         for group, name, part in added:
             registry.register(group, name)(part)
@@ -99,11 +118,16 @@ class Shift:
         assert actor.job.commons
         counts = share(player, actor.job.commons, len(self.starts), owner=False)
         curriculum = Curriculum(None, Stage(player, collector, None, progress, Players(config, player)))
-        return Trainer(curriculum, collector, progress), counts
+        return Learner(Trainer(curriculum, collector, progress), counts)
+
+
+def _raise_held_error(actor: Actor) -> None:
+    if actor.resident and actor.resident.error:
+        raise actor.resident.error
 
 
 def _inspect(actor: Actor) -> Snapshot | None:
-    return actor.resident[0].snapshot() if actor.resident and actor.slots.start == 0 else None
+    return actor.resident.trainer.snapshot() if actor.resident and actor.slots.start == 0 else None
 
 
 class Supervisor(Trainer):
@@ -132,6 +156,7 @@ class Supervisor(Trainer):
                     progress.cycles, progress.updates = progress.cycles + 1, progress.updates + ("loss" in metrics)
                     log.add_turn(AGENT, tallies, metrics)
                 collector.asked = collector.collected = max(collector.asked, index)
+            collector.ask(_raise_held_error)
             for chore in chores:
                 chore()
 
