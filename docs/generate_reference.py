@@ -27,7 +27,8 @@ INTRODUCTION = """\
 
 Every key of every built-in part. The defaults are the dataclasses' own, which the files in `conf/`
 [are laid on](configuration.md#where-a-value-comes-from): `--cfg` prints the values of a run, and `python -m rlzoo list`
-describes the options. Keys that several parts have are listed once, and linked to."""
+describes the options. Keys that several parts have are listed once, and linked to. A resumed run cannot change
+a key that is marked *fixed*, nor any under `network`."""
 TYPE_NAMES = {bool: "bool", int: "int", float: "float", str: "text", NoneType: "null", Any: "any"}
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
@@ -99,7 +100,8 @@ class Reference:
     def _type(self, hint: Any) -> str:
         origin, arguments = get_origin(hint), get_args(hint)
         if origin is Annotated:
-            return f"{self._type(arguments[0])} {_bounds(arguments[1:])}".strip()
+            bounded = f"{self._type(arguments[0])} {_bounds(arguments[1:])}".strip()
+            return f"{bounded} (fixed)" if schema.FIXED in arguments[1:] else bounded
         if origin is Literal:
             return ", ".join(f"`{value}`" for value in arguments)
         if origin in (Union, UnionType):

@@ -16,9 +16,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlzoo import registry, schema
 from rlzoo.config.catalog import Catalog
-from rlzoo.config.overrides import Overrides, merged
+from rlzoo.config.overrides import Overrides, escaped, merged
+from rlzoo.config.resuming import AUTO, check_resumable
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose, schema_of
-from rlzoo.config.saved import AUTO, check_resumable, escaped
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily

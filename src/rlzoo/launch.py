@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from rlzoo import team
+from rlzoo.config.resuming import part_changes
 from rlzoo.config.run import RunConfig
-from rlzoo.config.saved import OPTIMIZER_SHAPE
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.monitor import Monitor
 from rlzoo.player import AGENT, load_weights
@@ -104,9 +104,9 @@ class Launch:
             if (entries := list(state["config"]["preprocess"])) != list(config.preprocess):
                 log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(entries))
             if config.init_optimizer:
-                for key in OPTIMIZER_SHAPE:
-                    if (value := state["config"]["optimizer"].get(key)) != config.optimizer.get(key):
-                        raise ConfigError(f"init_optimizer=true needs optimizer.{key}={value}, as in that run.")
+                changes = part_changes("optimizer", state["config"]["optimizer"], config.optimizer, "optimizer")
+                if change := next(changes, None):
+                    raise ConfigError(f"init_optimizer=true needs {change.key}={change.saved}, as in that run.")
                 player.optimizer.load_state_dict(state["players"][AGENT]["optimizer"])
         return None
 

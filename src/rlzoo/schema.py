@@ -17,6 +17,19 @@ Fraction = Annotated[float, pydantic.Field(ge=0, le=1)]
 
 T = TypeVar("T")
 
+FIXED = "fixed"
+# A setting that shapes the saved state or gives it its meaning, so that a resumed run cannot change it.
+# Of a section it fixes the presence, and of a dictionary of sections their names.
+Fixed = Annotated[T, FIXED]
+
+
+@dataclasses.dataclass(frozen=True)
+class PartOf:
+    """Marks a dictionary that holds settings of a part of `group`, and perhaps its name."""
+
+    group: str
+
+
 _RULES = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True)
 
 

@@ -21,7 +21,7 @@ from rlzoo import search
 from rlzoo.composition import compose, typed
 from rlzoo.config.catalog import Catalog
 from rlzoo.config.overrides import is_for_hydra, parse_line, quoted, with_path_quoted
-from rlzoo.config.saved import AUTO
+from rlzoo.config.resuming import AUTO
 from rlzoo.errors import ConfigError, RlzooError, RunError
 from rlzoo.reports import sweep_table
 from rlzoo.runs.folder import RunFolder, fresh_directory

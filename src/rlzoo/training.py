@@ -13,8 +13,8 @@ from omegaconf import DictConfig
 from rlzoo import machine, team
 from rlzoo.build import build_trainer
 from rlzoo.composition import compose, typed
+from rlzoo.config.resuming import AUTO, check_resumable
 from rlzoo.config.run import RunConfig
-from rlzoo.config.saved import AUTO, check_resumable
 from rlzoo.errors import ConfigError
 from rlzoo.launch import Launch
 from rlzoo.runs import checkpoints

@@ -6,7 +6,11 @@ import pytest
 import torch
 
 import rlzoo
+from rlzoo.algos.ppo import PPO, PPOConfig
+from rlzoo.composition import reopen, typed
+from rlzoo.config.resuming import check_resumable
 from rlzoo.runs import checkpoints
+from rlzoo.schema import Fixed, settings
 
 from helpers import assert_equal, contents, episodes, metrics, running, saved, summary, toy, wait_for, weights
 
@@ -86,6 +90,45 @@ def test_an_override_that_the_saved_state_cannot_follow_is_refused(small_run, ov
     with pytest.raises(rlzoo.ConfigError, match=cause):
         rlzoo.train(f"resume={small_run.dir}", override)
     assert contents(small_run.dir) == before
+
+
+@pytest.mark.parametrize(
+    ("start", "free", "fixed"),
+    [
+        ("optimizer=elastic_average optimizer.inner.name=sgd", "optimizer.period=3", "optimizer.inner.momentum=0.5"),
+        ("replay=uniform replay.more={old:{share:0.1}}", "replay.more.old.share=0.2", "replay.more.old.capacity=500"),
+        ("replay=uniform replay.more={old:{share:0.1}}", "replay.min_steps=5", "replay.more={new:{share:0.1}}"),
+        ("algo=paired env=maze", "curriculum.teacher.clip_reward=1", "curriculum.teacher.network={core:gru}"),
+        ("algo=paired env=maze", "curriculum.antagonist.optimizer.lr=1", "curriculum.antagonist.optimizer.name=sgd"),
+        ("algo=accel env=maze", "curriculum.editor=null", "curriculum.buffer.score=value_l1"),
+        ("algo=plr env=maze", "curriculum.buffer.temperature=1", "curriculum.buffer=null"),
+        ("env=pong", "preprocess.atari.noop_max=3", "preprocess.atari.stack=2"),
+    ],
+)
+def test_fixed_settings_are_found_at_any_depth(start, free, fixed):
+    task = (
+        []
+        if "env=" in start
+        else ["env=cartpole", "optimizer=elastic_average" if "inner" in start else "replay=uniform"]
+    )
+    saved = typed(rlzoo.compose(*task, *start.split())).resolved()
+    check_resumable(saved, reopen(saved, [free]).resolved())
+    with pytest.raises(rlzoo.ConfigError, match=f"cannot change {fixed.partition('=')[0]} from"):
+        check_resumable(saved, reopen(saved, [fixed]).resolved())
+
+
+def test_a_users_part_declares_its_own_fixed_settings():
+    @settings
+    class TabularConfig(PPOConfig):
+        rows: Fixed[int] = 1
+
+    @rlzoo.register("algo", "tabular")
+    class Tabular(PPO):
+        Config = TabularConfig
+
+    run = rlzoo.train("algo=tabular", "env=cartpole", "total_steps=1")
+    with pytest.raises(rlzoo.ConfigError, match=r"cannot change algo\.rows from 1 to 2"):
+        rlzoo.train(f"resume={run.dir}", "algo.rows=2")
 
 
 def test_a_moved_run_resumes_where_it_now_is(small_run):

@@ -16,7 +16,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.registry import register
-from rlzoo.schema import Count, NonNegative, Positive, settings
+from rlzoo.schema import Count, Fixed, NonNegative, Positive, settings
 from rlzoo.spaces import image_layout
 from rlzoo.unroll import Metrics, Unroll
 
@@ -26,7 +26,7 @@ AUGMENTED = "augmented:"  # ahead of an image's name, for its changed copy among
 @settings
 class DrACConfig(PPOConfig):
     # That the bandit chooses among.
-    augmentations: Annotated[list[Name], Field(min_length=1)] = field(default_factory=lambda: [*AUGMENTATIONS])
+    augmentations: Fixed[Annotated[list[Name], Field(min_length=1)]] = field(default_factory=lambda: [*AUGMENTATIONS])
     augmentation_weight: Positive = 0.1  # of the loss that holds the outputs together
     # An augmentation is credited with the gain in mean return that follows it. The authors credit the return itself,
     # and as untried arms count as 0, positive returns then keep the bandit on its first arm for good.

@@ -1,5 +1,6 @@
 """Command-line overrides, in Hydra's grammar."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,15 @@ PATH_KEYS = ("run_dir", "resume", "init_from", "checkpoint", "output", "hydra.ru
 
 def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def escaped(value: Any) -> Any:
+    """Return plain values in a form that OmegaConf reads as they are. A saved `${oc.env:KEY}` must stay text."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escaped(item) for item in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
 def is_for_hydra(line: str) -> bool:

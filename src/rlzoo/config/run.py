@@ -12,7 +12,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.runs.checkpoints import CheckpointConfig
 from rlzoo.runs.config import LogConfig
 from rlzoo.runs.periodic import Period
-from rlzoo.schema import Count, Positive, Whole, parse, plain, settings
+from rlzoo.schema import Count, Fixed, Positive, Whole, parse, plain, settings
 
 NAMED_GROUPS = tuple(group for group in registry.PACKAGES if group != "preprocess")
 
@@ -44,13 +44,13 @@ class Choice(NamedTuple):
 class RunConfig:
     """conf/config.yaml describes the plain values. Each group is a part's `name` beside that part's settings."""
 
-    seed: Annotated[int, Field(ge=0, lt=2**63)]
+    seed: Fixed[Annotated[int, Field(ge=0, lt=2**63)]]
     total_steps: Count
     max_seconds: Positive | None
     max_steps: Count | None
     warmup_steps: Whole
-    num_envs: Count
-    unroll_length: Count
+    num_envs: Fixed[Count]
+    unroll_length: Fixed[Count]
     run_dir: str | None
     resume: str | None
     init_from: str | None

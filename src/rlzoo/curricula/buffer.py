@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from rlzoo.curricula.priorities import Priorities, TransformName
 from rlzoo.levels import Levels
-from rlzoo.schema import Count, Fraction, Positive, settings
+from rlzoo.schema import Count, Fixed, Fraction, Positive, settings
 
 
 @settings
@@ -27,7 +27,7 @@ class SamplingConfig:
 
 @settings
 class BufferConfig(SamplingConfig):
-    capacity: Count = 4000  # in levels
+    capacity: Fixed[Count] = 4000  # in levels
     victim: Literal["replay_support", "score"] = "replay_support"  # the least of which makes way for a candidate
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from rlzoo.levels import Plan
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
 from rlzoo.registry import register
-from rlzoo.schema import NoSettings, settings
+from rlzoo.schema import NoSettings, PartOf, settings
 from rlzoo.unroll import Tally, Unroll
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ class Turn:
 class Role:
     """How another player's settings differ from the agent's."""
 
-    algo: dict[str, Any] = field(default_factory=dict)  # laid on the agent's
-    optimizer: dict[str, Any] = field(default_factory=dict)  # laid on the agent's
+    algo: Annotated[dict[str, Any], PartOf("algo")] = field(default_factory=dict)  # laid on the agent's
+    optimizer: Annotated[dict[str, Any], PartOf("optimizer")] = field(default_factory=dict)  # laid on the agent's
 
 
 class Casting(Protocol):

@@ -23,7 +23,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.levels import Levels
 from rlzoo.player import AGENT
 from rlzoo.registry import register
-from rlzoo.schema import settings
+from rlzoo.schema import Fixed, settings
 from rlzoo.unroll import Unroll
 
 ANTAGONIST = "antagonist"
@@ -32,19 +32,19 @@ ANTAGONIST = "antagonist"
 @settings
 class CurationConfig(BufferConfig, ScoreConfig):
     # each: a buffer for each student. Otherwise there is one, scored by that student or by the regret of the two.
-    scored_by: Literal["each", "agent", "antagonist", "regret"] = "each"
+    scored_by: Fixed[Literal["each", "agent", "antagonist", "regret"]] = "each"
     reject_unsolvable: bool = False  # such levels are still played
 
 
 @settings
 class DualConfig(PlannedConfig):
-    generator: Literal["random", "simple", "design", "teacher", "alp_gmm"] = "random"  # where new levels come from
+    generator: Fixed[Literal["random", "simple", "design", "teacher", "alp_gmm"]] = "random"  # of new levels
     teacher: TeacherConfig = field(default_factory=TeacherConfig)  # for generator=teacher
     alp_gmm: AlpGmmConfig = field(default_factory=AlpGmmConfig)  # for generator=alp_gmm
-    antagonist: Role | None = None  # a second student
+    antagonist: Fixed[Role | None] = None  # a second student
     regret: RegretName = "paired"  # whose best return counts: the antagonist's, or that of whichever did better
     cloning: CloningConfig | None = None  # students imitate one another
-    buffer: CurationConfig | None = None  # of levels to replay
+    buffer: Fixed[CurationConfig | None] = None  # of levels to replay
     robust: bool = False  # learn only from replayed levels
     editor: EditorConfig | None = None  # makes new levels from replayed ones
 

@@ -18,15 +18,15 @@ from rlzoo.curricula.scores import UNSCORED, ScoreConfig, ScoreName
 from rlzoo.levels import Plan
 from rlzoo.player import AGENT
 from rlzoo.registry import register
-from rlzoo.schema import Whole, keys, settings
+from rlzoo.schema import Fixed, Whole, keys, settings
 from rlzoo.unroll import Unroll
 
 
 @settings
 class LevelSetConfig(PlannedConfig, SamplingConfig, ScoreConfig):
-    count: Annotated[int, Field(ge=1, le=1_000_000)] = 200  # of levels
-    first: Whole = 0  # the number of the first level; for a Gymnasium environment, its reset seed
-    score: ScoreName = "value_l1"
+    count: Fixed[Annotated[int, Field(ge=1, le=1_000_000)]] = 200  # of levels
+    first: Fixed[Whole] = 0  # the number of the first level; for a Gymnasium environment, its reset seed
+    score: Fixed[ScoreName] = "value_l1"
 
 
 @register("curriculum", "level_set")

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from rlzoo.schema import Fraction, settings
+from rlzoo.schema import Fixed, Fraction, settings
 
 ScoreName = Literal[
     "uniform", "policy_entropy", "least_confidence", "min_margin", "gae", "signed_value_loss", "value_l1",
@@ -40,10 +40,10 @@ FROM_ERROR: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 @settings
 class ScoreConfig:
-    score: ScoreName = "grounded_signed_value_loss"  # what an episode says that there is to learn on its level
+    score: Fixed[ScoreName] = "grounded_signed_value_loss"  # what an episode says that there is to learn on its level
     dense_rewards: bool = False  # grounded scores compare the best return with the first value alone
     alt_gamma: Fraction = 0.99  # the discount of alt_advantage_abs
-    window: Annotated[int, Field(ge=2, le=1000)] = 10  # the episodes that tscl_window fits its slope to
+    window: Fixed[Annotated[int, Field(ge=2, le=1000)]] = 10  # the episodes that tscl_window fits its slope to
 
 
 class Scorer:

@@ -15,7 +15,7 @@ from rlzoo.curricula.regret import RegretName, regret
 from rlzoo.environment import Envs, Step
 from rlzoo.levels import Design, LevelFamily, Levels, Plan
 from rlzoo.networks.moments import RunningMoments
-from rlzoo.schema import Positive, settings
+from rlzoo.schema import Fixed, Positive, settings
 from rlzoo.spaces import Arrays
 
 TEACHER = "teacher"
@@ -25,7 +25,7 @@ TEACHER = "teacher"
 class TeacherConfig(Role):
     """The teacher learns by PPO, unless `algo.name` says otherwise."""
 
-    network: dict[str, Any] = field(default_factory=dict)  # laid on the design's own
+    network: Fixed[dict[str, Any]] = field(default_factory=dict)  # laid on the design's own
     normalize_reward: bool = False  # divide by the running deviation, with no mean removed
     clip_reward: Positive | None = None  # after that
 

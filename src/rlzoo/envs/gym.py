@@ -16,7 +16,7 @@ from rlzoo.envs.text_picture import text_picture
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.levels import LevelFamily, Levels
 from rlzoo.registry import register
-from rlzoo.schema import Count, settings
+from rlzoo.schema import Count, Fixed, settings
 from rlzoo.spaces import BARE, SUPPORTED, Arrays, Spaces, allocate, flat_obs, flat_spaces, shape_of
 
 log = logging.getLogger(__name__)
@@ -27,12 +27,12 @@ class GymOptions:
     kwargs: dict[str, Any] = field(default_factory=dict)  # for the environment's constructor
     max_episode_steps: Count | None = None  # null keeps the registered limit
     reset_options: dict[str, Any] | None = None  # passed to every reset
-    info_keys: list[str] = field(default_factory=list)  # numbers in an episode's last info, for episodes.csv
+    info_keys: Fixed[list[str]] = field(default_factory=list)  # numbers in an episode's last info, for episodes.csv
 
 
 @settings
 class GymConfig(GymOptions):
-    id: str  # a registered id, module:ID to import the module first, or module:Class
+    id: Fixed[str]  # a registered id, module:ID to import the module first, or module:Class
 
 
 @register("env", "gym")

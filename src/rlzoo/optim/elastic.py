@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import field
-from typing import Any
+from typing import Annotated, Any
 
 from torch import Tensor
 
@@ -10,12 +10,13 @@ from rlzoo import registry, schema, team
 from rlzoo.errors import ConfigError
 from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
 from rlzoo.progress import Progress
-from rlzoo.schema import Count, Positive, settings
+from rlzoo.schema import Count, PartOf, Positive, settings
 
 
 @settings
 class ElasticConfig(OptimizerConfig):
-    inner: dict[str, Any] = field(default_factory=lambda: {"name": "adam"})  # an optimiser's name and own settings
+    # An optimiser's name and own settings.
+    inner: Annotated[dict[str, Any], PartOf("optimizer")] = field(default_factory=lambda: {"name": "adam"})
     period: Count = 10  # updates between exchanges with the centre
     moving_rate: Positive = 0.9  # in all, over a period
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
 from rlzoo.registry import register
-from rlzoo.schema import Positive, settings
+from rlzoo.schema import Fixed, Positive, settings
 
 Decay = Annotated[float, Field(ge=0, lt=1)]
 
@@ -46,8 +46,8 @@ class Adam(Optimizer):
 class RMSpropConfig(OptimizerConfig):
     alpha: Decay = 0.99  # the decay of the mean square
     eps: Positive = 1e-5  # added outside the root
-    momentum: Decay = 0.0  # the decay of a sum of past steps; 0 keeps none
-    centered: bool = False  # divide by the deviation, not the root mean square
+    momentum: Fixed[Decay] = 0.0  # the decay of a sum of past steps; 0 keeps none
+    centered: Fixed[bool] = False  # divide by the deviation, not the root mean square
 
 
 @register("optimizer", "rmsprop")
@@ -63,7 +63,7 @@ class RMSprop(Optimizer):
 
 @settings
 class SGDConfig(OptimizerConfig):
-    momentum: Decay = 0.0  # the decay of a sum of past gradients; 0 keeps none
+    momentum: Fixed[Decay] = 0.0  # the decay of a sum of past gradients; 0 keeps none
 
 
 @register("optimizer", "sgd")

@@ -17,7 +17,7 @@ from rlzoo.replay.config import BufferConfig
 from rlzoo.replay.pools import Classes, Pool
 from rlzoo.replay.replay import Lens, Replay, ReplayConfig
 from rlzoo.replay.storage import packed, unpacked
-from rlzoo.schema import Count, settings
+from rlzoo.schema import Count, Fixed, settings
 from rlzoo.unroll import Unroll
 
 MAIN = "main"
@@ -25,7 +25,7 @@ MAIN = "main"
 
 @settings
 class BufferedConfig(ReplayConfig, BufferConfig):
-    more: dict[str, BufferConfig] = field(default_factory=dict)  # further buffers, by any names
+    more: Fixed[dict[str, BufferConfig]] = field(default_factory=dict)  # further buffers, by any names
     batches: Count = 1  # for each unroll, if the shares leave no room for fresh columns
     prefetch: Annotated[int, Field(ge=0, le=64)] = 0  # draws made ahead and decoded in the background
     prefetch_threads: Annotated[int, Field(ge=1, le=64)] = 1  # that decode them

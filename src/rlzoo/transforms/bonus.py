@@ -12,7 +12,7 @@ from rlzoo.networks.moments import RunningMoments
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.returns import running_sums
-from rlzoo.schema import Fraction, NonNegative, Whole, settings
+from rlzoo.schema import Fixed, Fraction, NonNegative, Whole, settings
 from rlzoo.spaces import matching
 from rlzoo.streams import RewardStream, Streams
 from rlzoo.transforms.functions import RewardFunctions, apply_all
@@ -24,14 +24,14 @@ INTRINSIC = "intrinsic"
 
 @settings
 class BonusConfig:
-    keys: list[str] | None = None  # the entries of the observation that are judged; null for all
+    keys: Fixed[list[str] | None] = None  # the entries of the observation that are judged; null for all
     scaling: Literal["none", "reward_std", "return_std"] = "return_std"  # the running deviation to divide by
     thinning: Fraction = 0.0  # keep only the largest bonus in each block of this share of an unroll
     functions: RewardFunctions = field(default_factory=list)  # applied last
     start_step: Whole = 0  # there is no bonus before it
     gamma: Fraction = 0.99  # the bonus's discount
     # With a value of its own. Otherwise the bonus is added to the reward, and the rest do not apply.
-    own_value: bool = True
+    own_value: Fixed[bool] = True
     weight: NonNegative = 1.0  # of its advantage
     episodic: bool = False  # whether its return stops at an episode's end
     extrinsic_weight: NonNegative = 2.0  # of the environment's advantage

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 
 from rlzoo.registry import register
-from rlzoo.schema import Count, settings
+from rlzoo.schema import Count, Fixed, settings
 from rlzoo.spaces import bounds, image_layout
 from rlzoo.transforms.bonus import Bonus, BonusConfig
 from rlzoo.unroll import Unroll
@@ -19,9 +19,9 @@ from rlzoo.unroll import Unroll
 
 @settings
 class CountsConfig(BonusConfig):
-    bins: Count = 16  # across each number's range
-    image_size: tuple[Count, Count] = (8, 11)  # that images are averaged down to
-    table_bits: Annotated[int, Field(ge=1, le=28)] = 20  # cells whose hashes agree in so many bits share a count
+    bins: Fixed[Count] = 16  # across each number's range
+    image_size: Fixed[tuple[Count, Count]] = (8, 11)  # that images are averaged down to
+    table_bits: Fixed[Annotated[int, Field(ge=1, le=28)]] = 20  # cells whose hashes agree in so many bits share a count
 
 
 @register("intrinsic", "counts")

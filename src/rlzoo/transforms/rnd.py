@@ -19,7 +19,7 @@ from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.summary import PredictorSummary
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.registry import register
-from rlzoo.schema import Count, Positive, settings
+from rlzoo.schema import Count, Fixed, Positive, settings
 from rlzoo.spaces import Spaces, image_layout, shape_of
 from rlzoo.transforms.bonus import Bonus, BonusConfig
 from rlzoo.unroll import Metrics, Obs, Unroll
@@ -27,13 +27,14 @@ from rlzoo.unroll import Metrics, Obs, Unroll
 
 @settings
 class RNDConfig(BonusConfig):
-    newest_frame: bool = True  # of a stack of frames; otherwise all of them
+    newest_frame: Fixed[bool] = True  # of a stack of frames; otherwise all of them
     # Filters, kernel and stride of each, in both networks.
-    convs: list[Conv] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
-    padded: bool = False  # as TensorFlow's "same"
-    vector_layers: list[Count] = field(default_factory=lambda: [64, 64])  # the trunk for what is not an image
-    predictor_layers: Annotated[list[Count], Field(min_length=1)] = field(default_factory=lambda: [64])  # its own
-    outputs: Count = 64  # the width of the embedding
+    convs: Fixed[list[Conv]] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
+    padded: Fixed[bool] = False  # as TensorFlow's "same"
+    vector_layers: Fixed[list[Count]] = field(default_factory=lambda: [64, 64])  # the trunk for what is not an image
+    # Dense layers that only the predictor has.
+    predictor_layers: Fixed[Annotated[list[Count], Field(min_length=1)]] = field(default_factory=lambda: [64])
+    outputs: Fixed[Count] = 64  # the width of the embedding
     # The predictor's training, by an optimiser like the policy's:
     lr: Positive | None = None  # null for the same rate
     epochs: Count = 4  # over each fresh unroll

@@ -10,7 +10,7 @@ from pydantic import Field
 from rlzoo.errors import unknown
 from rlzoo.games import atari_games
 from rlzoo.registry import register
-from rlzoo.schema import Count, Fraction, Whole, settings
+from rlzoo.schema import Count, Fixed, Fraction, Whole, settings
 
 FRAMES_PER_SECOND = 60
 RAM_BYTES = 128
@@ -19,13 +19,13 @@ ROOM_ADDRESS = {"montezuma_revenge": 3}
 
 @settings
 class AtariConfig:
-    game: str  # its ROM's name, which env=GAME sets
+    game: Fixed[str]  # its ROM's name, which env=GAME sets
     sticky_actions: Fraction = 0.0  # the chance that a frame repeats the last action in place of the new one
     full_action_space: bool = False  # all 18 actions, not only those that the game uses
-    mode: Whole | None = None  # the cartridge's variant of the game; null is its usual one
-    difficulty: Whole | None = None  # the console's switches
+    mode: Fixed[Whole | None] = None  # the cartridge's variant of the game; null is its usual one
+    difficulty: Fixed[Whole | None] = None  # the console's switches
     max_frames: Annotated[int, Field(ge=1, lt=2**31)] = 108_000  # the time limit, in emulator frames
-    info_keys: list[Literal["rooms"]] = field(default_factory=list)  # rooms visited, in Montezuma's Revenge
+    info_keys: Fixed[list[Literal["rooms"]]] = field(default_factory=list)  # rooms visited, in Montezuma's Revenge
 
     def __post_init__(self) -> None:
         if self.game not in atari_games():
@@ -53,12 +53,12 @@ class AtariFrames:
 
     # How games and lives start, and how frames are made.
     convention: Literal["ale", "deepmind", "a3c", "a3c_pong"] = "ale"
-    ram: bool = False  # observe the console's memory, as [128, 1, stack], in place of its screen
+    ram: Fixed[bool] = False  # observe the console's memory, as [128, 1, stack], in place of its screen
     frame_skip: Count = 4  # emulator frames for each step
     max_pool: bool = True  # the brighter of the last two frames, since sprites flicker
-    size: tuple[Count, Count] = (84, 84)  # height, width
+    size: Fixed[tuple[Count, Count]] = (84, 84)  # height, width
     grayscale: bool = True  # otherwise RGB
-    stack: Count = 4  # frames in an observation
+    stack: Fixed[Count] = 4  # frames in an observation
     noop_max: Whole = 30  # bounds the random number of idle frames at a game's start
     fire: bool = True  # in games that have FIRE
     life_ends_episode: bool = True  # for learning only: the game goes on, and its whole score is reported

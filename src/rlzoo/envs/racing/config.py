@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rlzoo.files import anchored
-from rlzoo.schema import Count, Positive, settings
+from rlzoo.schema import Count, Fixed, Positive, settings
 
 Radius = Annotated[float, Field(ge=0.1, le=2)]
 
 
 @settings
 class RacingConfig:
-    control_points: Annotated[int, Field(ge=3, le=50)] = 12  # of a Bézier track
-    tracks: list[str] = field(default_factory=list)  # `polar`, named circuits or files, in place of Bézier tracks
+    control_points: Fixed[Annotated[int, Field(ge=3, le=50)]] = 12  # of a Bézier track
+    tracks: Fixed[list[str]] = field(default_factory=list)  # `polar`, named circuits or files; none: Bézier tracks
     polar_radii: tuple[Radius, Radius] = (1 / 3, 1.0)  # of a polar track's checkpoints, as shares of 150
     lap_length: Annotated[float, Field(ge=100, le=20_000)] = 1500.0  # that circuits are scaled to; the road is 13 wide
     max_frames: Count | None = None  # the time limit; null: 1,000, or one for each unit of `lap_length` on circuits
@@ -24,7 +24,7 @@ class RacingConfig:
     skip: bool = False  # let the teacher leave points out, once it has placed four
     choose_start: bool = False  # give the teacher a step to say where the car starts
 
-    goal_bins: Annotated[int, Field(ge=2, le=100)] | None = None  # pay only on reaching one of so many stretches
+    goal_bins: Fixed[Annotated[int, Field(ge=2, le=100)] | None] = None  # pay only on reaching one of so many stretches
     shaping: bool = True  # in training and without goals: a bonus at the end, a cost on grass, an end when stuck
     grass_above: Positive = 175.0  # the mean green of a frame that counts as on grass; grass alone gives about 184
     clip_frame_reward: Positive | None = None  # for learning

@@ -15,7 +15,7 @@ from rlzoo.envs.walker.named import SETS, TERRAINS, Named
 from rlzoo.errors import unknown
 from rlzoo.levels import Levels, ParameterDesign, expanded
 from rlzoo.registry import register
-from rlzoo.schema import Count, settings
+from rlzoo.schema import Count, Fixed, settings
 from rlzoo.spaces import Arrays
 
 Size = Annotated[float, Field(ge=0, le=20)]
@@ -35,7 +35,7 @@ class WalkerConfig:
     stump_height: tuple[Size, Size] = (0, 5)  # the range of a level's two sizes
     stair_height: tuple[Size, Size] = (0, 5)  # likewise, for each stair
     stair_count: tuple[Stairs, Stairs] = (1, 9)  # a flight has fewer stairs than the level's count
-    terrain: str | None = None  # a named terrain, in place of those ranges
+    terrain: Fixed[str | None] = None  # a named terrain, in place of those ranges
     max_episode_steps: Count | None = None  # null: 2,000, or the named terrain's
 
     def __post_init__(self) -> None:

@@ -1,0 +1,76 @@
+"""Which settings a run must keep, to go on from saved state."""
+
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+
+from rlzoo import registry, schema
+from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
+from rlzoo.errors import ConfigError
+
+AUTO = "auto"  # as `resume`: continue the run in `run_dir` if there is one, and otherwise start it
+
+Values = dict[str, Any]
+
+
+class Change(NamedTuple):
+    key: str
+    saved: Any
+    wanted: Any
+
+
+def check_resumable(saved: Values, wanted: Values) -> None:
+    if change := next(_in_run(saved, wanted), None):
+        raise ConfigError(
+            f"A resumed run cannot change {change.key} from {change.saved} to {change.wanted}. "
+            "To start a new run from these weights, use init_from."
+        )
+
+
+def part_changes(group: str, saved: Values, wanted: Values, key: str) -> Iterator[Change]:
+    """Yield the changes to a part's name and to its `Fixed` settings."""
+    if (name := wanted.get("name")) != saved.get("name"):
+        yield Change(f"{key}.name", saved.get("name"), name)
+        return
+    # Settings without a name are laid on another player's, whose part could be any.
+    for part in [registry.lookup(group, name)] if name else registry.parts(group).values():
+        yield from _in_section(schema_of(part), saved, wanted, f"{key}.", all_fixed=group == "network")
+
+
+def _in_run(saved: Values, wanted: Values) -> Iterator[Change]:
+    for group in NAMED_GROUPS:
+        if group != "backend":  # which only decides where the work is done
+            yield from part_changes(group, saved[group], wanted[group], group)
+    yield from _in_section(RunConfig, saved, wanted, "")
+    before, after = saved["preprocess"], wanted["preprocess"]
+    if list(before) != list(after):
+        yield Change("preprocess", list(before), list(after))
+        return
+    for key in after:
+        old, new = ({"name": key} | side[key] for side in (before, after))
+        yield from part_changes("preprocess", old, new, f"preprocess.{key}")
+
+
+def _in_section(
+    settings: type, saved: Values, wanted: Values, prefix: str, all_fixed: bool = False
+) -> Iterator[Change]:
+    hints, defaults = get_type_hints(settings, include_extras=True), schema.defaults(settings)
+    saved, wanted = defaults | saved, defaults | wanted
+    for name in schema.keys(settings):
+        key, old, new = prefix + name, saved.get(name), wanted.get(name)
+        if old == new:
+            continue
+        marks = getattr(hints[name], "__metadata__", ())
+        hint, fixed = get_args(hints[name])[0] if marks else hints[name], all_fixed or schema.FIXED in marks
+        section = next((option for option in (hint, *get_args(hint)) if is_dataclass(option)), None)
+        if group := next((mark.group for mark in marks if isinstance(mark, schema.PartOf)), None):
+            yield from part_changes(group, saved[name], wanted[name], key)
+        elif not isinstance(section, type) or old is None or new is None:
+            yield from [Change(key, old, new)] if fixed else []
+        elif get_origin(hint) is not dict:
+            yield from _in_section(section, old, new, f"{key}.", all_fixed)
+        elif fixed and list(old) != list(new):
+            yield Change(key, list(old), list(new))
+        else:
+            for entry in (entry for entry in new if entry in old):
+                yield from _in_section(section, old[entry], new[entry], f"{key}.{entry}.", all_fixed)
