@@ -21,6 +21,7 @@ from rlzoo.recipes import build_tests
 from rlzoo.runs import gallery
 from rlzoo.runs.actor_scores import ActorScores
 from rlzoo.runs.console import Display
+from rlzoo.runs.layout import Folders
 from rlzoo.runs.memory import MemoryMonitor
 from rlzoo.runs.periodic import Periodic
 from rlzoo.runs.records.episodes import Records
@@ -109,12 +110,12 @@ class Monitor:
         pictures = self.trainer.curriculum.pictures(self.config.log.pictures.count)
         if rows := {f"{sort} levels": row for sort, row in pictures.items() if row}:
             sheet = gallery.contact_sheet(rows)
-            gallery.save_picture(self.folder / "levels", self.progress.steps, sheet)
+            gallery.save_picture(self.folder / Folders.LEVELS, self.progress.steps, sheet)
             self.recorder.add_picture("levels", sheet)
 
     def _list_levels(self) -> None:
         if tables := self.trainer.curriculum.tables():
-            gallery.save_tables(self.folder / "levels", self.progress.steps, tables)
+            gallery.save_tables(self.folder / Folders.LEVELS, self.progress.steps, tables)
 
     def _add_histograms(self) -> None:
         if snapshot := self.trainer.snapshot():
@@ -123,7 +124,7 @@ class Monitor:
 
     def _dump(self) -> None:
         if snapshot := self.trainer.snapshot():
-            gallery.save_tables(self.folder / "dumps", self.progress.steps, snapshot.batch)
+            gallery.save_tables(self.folder / Folders.DUMPS, self.progress.steps, snapshot.batch)
 
     def _plot(self) -> None:
         from rlzoo.reports import plot  # only a run that plots pays for its imports

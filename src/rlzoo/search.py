@@ -1,6 +1,5 @@
 """A sweep whose sweeper learns from its jobs: the objective that each returns, and the best one found."""
 
-import json
 import math
 import shlex
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from omegaconf import DictConfig, ListConfig
 from rlzoo.composition import typed
 from rlzoo.config.overrides import parse_line
 from rlzoo.errors import ConfigError, RunError, unknown
+from rlzoo.reports.reading import read_metrics
 from rlzoo.training import Run
 
 # The plugin's own defaults would seek the lowest return, and give up at the first trial that diverges.
@@ -54,8 +54,8 @@ def check_job(lines: Sequence[str], config: DictConfig, sweeper: DictConfig) -> 
 def measure(run: Run, name: str) -> float:
     """Return a figure of the run's summary, or else the last value logged under that name."""
     figures: dict[str, float] = {}
-    for line in (run.dir / "metrics.jsonl").read_text().splitlines():
-        figures |= json.loads(line)
+    for row in read_metrics(run.dir):
+        figures |= row
     figures |= {key: value for key, value in run.summary.items() if isinstance(value, int | float)}
     if name not in figures and not run.summary["episodes"]:
         raise RunError(f"It finished no episode, and has no {name}.")

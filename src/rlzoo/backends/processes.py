@@ -35,7 +35,7 @@ class Processes(RemoteCollector):
         self._threads = max(1, machine.cores() // len(shares))
         # Weights always fit, so calls stay short, and sending one never waits for an actor that is itself sending.
         self.rings = [SharedRing(config.max_lag + 1, self.block.size) for _ in (shares if self.independent else [0])]
-        self.hire(shares)
+        self.hire()
 
     def spawn(self, number: int, slots: range) -> Remote:
         calls = self.rings[number % len(self.rings)]

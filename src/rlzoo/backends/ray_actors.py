@@ -139,7 +139,8 @@ class Ray(RemoteCollector):
             # They reserve no core, so that those of a lost node can be placed on the others.
             self._actor = ray.remote(num_cpus=0, num_gpus=config.gpus)(RayHost)
             self._nodes: dict[int, str] = {}
-            self.hire(self.shares(default_workers=max(1, int(ray.cluster_resources().get("CPU", 1)))))
+            self.shares(default_workers=max(1, int(ray.cluster_resources().get("CPU", 1))))
+            self.hire()
             self._connection = stack.pop_all()
 
     def spawn(self, number: int, slots: range) -> Remote:

@@ -87,10 +87,11 @@ class RemoteCollector(Collector):
         except (TypeError, pickle.PicklingError) as error:
             raise ConfigError(f"The environment cannot be sent to actors ({error}). Use backend=inline.") from error
 
-    def hire(self, shares: list[range]) -> None:
-        self.messages = [deque[Any]() for _ in shares]
-        self._order, self._proven, self._next_index = list(range(len(shares))), set[int](), [0] * len(shares)
-        self.remotes.extend(self.spawn(number, slots) for number, slots in enumerate(shares))
+    def hire(self) -> None:
+        """Start an actor for each of the `shares`."""
+        self.messages = [deque[Any]() for _ in self.slots]
+        self._order, self._proven, self._next_index = list(range(len(self.slots))), set[int](), [0] * len(self.slots)
+        self.remotes.extend(self.spawn(number, slots) for number, slots in enumerate(self.slots))
 
     def submit(self, call: Call) -> None:
         shared = None if self.independent else self.message(call, 0)

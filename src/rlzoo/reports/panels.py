@@ -17,6 +17,7 @@ from rlzoo.reports.reading import cause, find_runs, read_metrics, short_names
 from rlzoo.reports.saving import check_replaceable, default_folder, save
 from rlzoo.reports.settings import Grouping
 from rlzoo.reports.study import group_runs
+from rlzoo.runs.layout import Files
 from rlzoo.schema import Count, settings
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def plot(*dirs: str | Path, **options: Any) -> Path:
     """
     config = schema.parse(PlotConfig, options)
     runs = find_runs(dirs)
-    path = (config.output or default_folder(dirs) / "plot.png").expanduser()
+    path = (config.output or default_folder(dirs) / Files.PLOT).expanduser()
     check_replaceable(path, MARK, "plot")
     logs = {name: _read(run) for run, name in _legend(runs).items()}
     picture = io.BytesIO()

@@ -12,8 +12,9 @@ import pydantic
 import yaml
 
 from rlzoo.errors import ConfigError
+from rlzoo.runs.layout import Files
 
-RUN_FILES = {"config.yaml", "launches.jsonl", "episodes.csv", "metrics.jsonl", "summary.json"}
+RUN_FILES = {Files.CONFIG, Files.LAUNCHES, Files.EPISODES, Files.METRICS, Files.SUMMARY}
 UNREADABLE = "unreadable"
 
 
@@ -98,17 +99,17 @@ def short_names(runs: Sequence[Path]) -> dict[Path, str]:
 
 def read_record(run: Path) -> Record:
     """Read a run. One whose files make no sense comes back as `unreadable`, with the reason."""
-    name = "config.yaml"
+    name = Files.CONFIG
     try:
         config = yaml.load((run / name).read_bytes(), yaml.CSafeLoader)
         config["seed"] = _Config.model_validate(config).seed
-        name = "launches.jsonl"
+        name = Files.LAUNCHES
         words = [word for launch in _whole_lines(run / name) for word in json.loads(launch)["command"]]
         typed = frozenset(word.lstrip("+~").partition("=")[0] for word in words if "=" in word)
-        name = "metrics.jsonl"
+        name = Files.METRICS
         rows = read_metrics(run)
         moments = [(0.0, 0), *((row["seconds"], int(row["step"])) for row in rows)]
-        name = "summary.json"
+        name = Files.SUMMARY
         if (run / name).exists():
             ending = _Ending.model_validate_json((run / name).read_bytes())
         else:
@@ -128,12 +129,12 @@ _ROW = pydantic.TypeAdapter(dict[str, float])
 
 
 def read_metrics(run: Path) -> list[dict[str, float]]:
-    return [_ROW.validate_json(line) for line in _whole_lines(run / "metrics.jsonl")]
+    return [_ROW.validate_json(line) for line in _whole_lines(run / Files.METRICS)]
 
 
 def read_episodes(run: Path) -> tuple[np.ndarray, np.ndarray]:
     """Return the step at which each episode ended, in order, and its return."""
-    rows = _whole_lines(run / "episodes.csv")[1:]
+    rows = _whole_lines(run / Files.EPISODES)[1:]
     if not any(rows):
         return np.zeros(0), np.zeros(0)
     steps, returns = np.loadtxt(rows, delimiter=",", quotechar='"', usecols=(0, 1), ndmin=2).T

@@ -9,6 +9,7 @@ import torch
 
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.runs.folder import replacing
+from rlzoo.runs.layout import Folders
 from rlzoo.runs.migrations import FORMAT, upgrade
 from rlzoo.runs.periodic import Period
 from rlzoo.schema import Positive, Whole, settings
@@ -23,7 +24,7 @@ class CheckpointConfig(Period):
 
 
 def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None) -> None:
-    _write(run_dir / "checkpoints" / f"step_{step:012d}.pt", state)
+    _write(run_dir / Folders.CHECKPOINTS / f"step_{step:012d}.pt", state)
     for old in listed(run_dir)[:-keep] if keep else ():
         old.unlink()
 
@@ -47,7 +48,7 @@ def _write(path: Path, state: dict[str, Any]) -> None:
 
 def listed(run_dir: Path) -> list[Path]:
     """Return a run's checkpoints, oldest first."""
-    return sorted((run_dir / "checkpoints").glob("step_" + "[0-9]" * 12 + ".pt"))
+    return sorted((run_dir / Folders.CHECKPOINTS).glob("step_" + "[0-9]" * 12 + ".pt"))
 
 
 def find(source: str | Path, name: str | Path | None = None) -> Path:
@@ -64,7 +65,7 @@ def find(source: str | Path, name: str | Path | None = None) -> Path:
         return found[-1]
     wanted = f"step_{int(str(name)):012d}.pt" if str(name).isdecimal() else name
     for candidate in (
-        path / "checkpoints" / wanted,
+        path / Folders.CHECKPOINTS / wanted,
         path / "checkpoints/archive" / wanted,
         path / wanted,
         Path(wanted),

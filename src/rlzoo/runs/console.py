@@ -13,6 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from rlzoo.runs.layout import Files
 from rlzoo.runs.recorder import Recorder
 from rlzoo.runs.stopping import Limits
 
@@ -30,7 +31,7 @@ class _PrintHandler(logging.Handler):
 @contextmanager
 def logging_to(run_dir: Path, *, console: bool) -> Iterator[None]:
     """Send rlzoo's messages, and everybody's warnings, to run.log and perhaps the console."""
-    file = logging.FileHandler(run_dir / "run.log", encoding="utf-8")
+    file = logging.FileHandler(run_dir / Files.LOG, encoding="utf-8")
     file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     screen = _PrintHandler(logging.INFO if console else logging.WARNING)
     screen.addFilter(lambda record: not record.exc_info or not record.name.startswith("rlzoo"))  # it will be raised

@@ -18,6 +18,7 @@ from typing import IO, Any
 import yaml
 
 from rlzoo.errors import ConfigError
+from rlzoo.runs.layout import Files, Folders
 from rlzoo.version import __version__
 
 LOCK = ".lock"
@@ -101,8 +102,8 @@ class RunFolder:
             raise occupied
 
     def record_launch(self, config: dict[str, Any], step: int) -> None:
-        (self.path / "summary.json").unlink(missing_ok=True)  # the run is going on, so it has no ending
-        with replacing(self.path / "config.yaml") as file:
+        (self.path / Files.SUMMARY).unlink(missing_ok=True)  # the run is going on, so it has no ending
+        with replacing(self.path / Files.CONFIG) as file:
             yaml.safe_dump(config, file, sort_keys=False, encoding="utf-8", allow_unicode=True)
         launch = {
             "time": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -112,15 +113,15 @@ class RunFolder:
             | {name: version(name) for name in LIBRARIES},
             "git_revision": _git_revision(),
         }
-        with (self.path / "launches.jsonl").open("a") as launches:
+        with (self.path / Files.LAUNCHES).open("a") as launches:
             print(json.dumps(launch), file=launches)
 
     def read_summary(self) -> dict[str, Any] | None:
-        path = self.path / "summary.json"
+        path = self.path / Files.SUMMARY
         return json.loads(path.read_text()) if path.exists() else None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        with replacing(self.path / "summary.json") as file:
+        with replacing(self.path / Files.SUMMARY) as file:
             file.write(json.dumps(summary, indent=2).encode() + b"\n")
 
     def clear(self) -> None:
@@ -131,22 +132,15 @@ class RunFolder:
             self.path.rmdir()
 
     def _has_trained(self) -> bool:
-        metrics = self.path / "metrics.jsonl"
-        return (metrics.exists() and metrics.stat().st_size > 0) or any(self.path.glob("checkpoints/**/*.pt"))
+        metrics = self.path / Files.METRICS
+        return (metrics.exists() and metrics.stat().st_size > 0) or any(
+            self.path.glob(f"{Folders.CHECKPOINTS}/**/*.pt")
+        )
 
     def _remove_files(self) -> None:
-        for name in ("checkpoints", "tensorboard", "levels", "dumps", "records"):
-            shutil.rmtree(self.path / name, ignore_errors=True)
-        for name in (
-            "config.yaml",
-            "launches.jsonl",
-            "episodes.csv",
-            "metrics.jsonl",
-            "summary.json",
-            "run.log",
-            "plot.png",
-            ".config.yaml.partial",
-        ):
+        for folder in Folders:
+            shutil.rmtree(self.path / folder, ignore_errors=True)
+        for name in (*Files, f".{Files.CONFIG}.partial"):
             (self.path / name).unlink(missing_ok=True)
 
     def close(self) -> None:

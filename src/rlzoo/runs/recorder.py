@@ -18,6 +18,7 @@ from rlzoo.progress import Progress
 from rlzoo.runs.bonus_returns import BonusReturns
 from rlzoo.runs.cells import inert
 from rlzoo.runs.config import LogConfig
+from rlzoo.runs.layout import Files, Folders
 from rlzoo.unroll import Tally
 
 SUMMARY_WINDOW = 100  # episodes in summary.json's mean_return
@@ -40,12 +41,12 @@ class Recorder:
         self.gauges, self._updates_at_launch = gauges, progress.updates
         self.returns = deque[float](state["returns"], max(config.window, SUMMARY_WINDOW))
         self.episodes: int = state["episodes"]
-        self._episode_file = _open_at(run_dir / "episodes.csv", state["sizes"][0])
-        self._metric_file = _open_at(run_dir / "metrics.jsonl", state["sizes"][1])
+        self._episode_file = _open_at(run_dir / Files.EPISODES, state["sizes"][0])
+        self._metric_file = _open_at(run_dir / Files.METRICS, state["sizes"][1])
         self._table = csv.writer(self._episode_file, lineterminator="\n")
         if not self._episode_file.tell():
             self._table.writerow(["step", "return", "length", *(f"info.{key}" for key in info_keys)])
-        self._board = SummaryWriter(str(run_dir / "tensorboard"), purge_step=progress.steps + 1, flush_secs=10)
+        self._board = SummaryWriter(str(run_dir / Folders.TENSORBOARD), purge_step=progress.steps + 1, flush_secs=10)
         self._pending: dict[str, list[float]] = defaultdict(list)
         self.readers: list[Callable[[Tally, int], None]] = []  # of the agent's unrolls, and the step that each began at
         self._bonus_returns = BonusReturns()

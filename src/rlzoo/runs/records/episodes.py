@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rlzoo.backends.actor import Job
+from rlzoo.runs.layout import Folders
 from rlzoo.runs.records.backlog import Backlog, Piece, last_steps
 from rlzoo.runs.records.config import RecordsConfig
 from rlzoo.runs.records.shelf import Shelf
@@ -19,7 +20,7 @@ class Records:
 
     def __init__(self, run_dir: Path, config: RecordsConfig, job: Job, step: int) -> None:
         self.config, self.seed, self.spaces = config, job.seed, job.policy.obs_spaces
-        self.shelf = Shelf(run_dir / "records", config, job.policy, step)
+        self.shelf = Shelf(run_dir / Folders.RECORDS, config, job.policy, step)
         self.best = max(self.shelf.scores(), default=-math.inf)
         self.slots = range(1 if config.render else job.num_envs)
         room = config.max_megabytes * 1e6 / len(self.slots)
