@@ -89,6 +89,16 @@ def test_play_writes_a_new_gif_each_time(command, env, size):
     assert "already exists" in command("play", run.dir, f"output={run.dir}/play_1.gif")[2]
 
 
+def test_play_shows_one_named_test(command):
+    run = rlzoo.train("algo=dr", "env=maze", "network.core_size=8", "total_steps=1").dir
+    ways = [[], ["levels=Labyrinth"], ["env.mazes=[Labyrinth]"]]
+    assert [command("play", run, "max_episode_steps=5", *way)[0] for way in ways] == [0, 0, 0]
+    trained, named, chosen = ((run / f"play_{number}.gif").read_bytes() for number in (1, 2, 3))
+    assert trained != named == chosen
+    assert "one test at a time" in command("play", run, "levels=standard")[2]
+    assert "Write a list as levels=[a,b]" in command("play", run, "levels=Labyrinth,Maze")[2]
+
+
 def test_play_can_use_a_window(small_run, caplog):
     with caplog.at_level("INFO"):
         assert rlzoo.play(small_run.dir, window=True, steps_per_second=1000, episodes=2) is None

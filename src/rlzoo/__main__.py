@@ -1,7 +1,6 @@
 """The command line."""
 
 import argparse
-import inspect
 import logging
 import re
 import sys
@@ -17,7 +16,7 @@ python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=
        python -m rlzoo -m OVERRIDE ...              sweep, e.g. algo=ppo,a2c env=cartpole seed=1,2,3
        python -m rlzoo resume=RUN_DIR [OVERRIDE ...]
        python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [trust=true] [env.KEY=VALUE]
-       python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true]
+       python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true] [levels=NAME]
        python -m rlzoo export RUN_DIR [output=FILE.pt2] [checkpoint=STEP]
        python -m rlzoo report DIR ... [output=DIR] [step=N] [window=100] [by=[KEY,...]] [ignore=[KEY,...]]
        python -m rlzoo plot DIR ... [output=FILE.png] [points=25] [metrics=[NAME,...]]
@@ -80,50 +79,46 @@ def _dispatch(args: argparse.Namespace) -> None:
 
 
 def _use_saved_run(command: str, words: list[str]) -> None:
-    from rlzoo.config.overrides import GROUPS, parse_line, with_path_quoted
+    from rlzoo.config.overrides import GROUPS
 
     if not words:
         raise ConfigError(f"{command} needs a run's folder: python -m rlzoo {command} RUN_DIR")
-    run, overrides = words[0], []
-    options: dict[str, Any] = {}
-    for line in words[1:]:
-        override = parse_line(with_path_quoted(line))
-        if override.key_or_group.partition(".")[0] in (*GROUPS, "device", "precision") or override.is_sweep_override():
-            overrides.append(line)
-        else:
-            options[override.key_or_group] = override.value()
+    run, *lines = words
+    overrides = [line for line in lines if re.match(rf"[+~]*({'|'.join(GROUPS)}|device|precision)\b", line)]
+    options = _options([line for line in lines if line not in overrides])
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger("rlzoo").setLevel(logging.INFO)
     if command == "evaluate":
         print(rlzoo.evaluate(run, *overrides, **options))
     elif command == "export":
-        known = [key for key, x in inspect.signature(rlzoo.export).parameters.items() if x.kind is x.KEYWORD_ONLY]
-        if wrong := [key for key in options if key not in known]:
-            raise unknown("key", wrong[0], known)
         print(f"Wrote {rlzoo.export(run, *overrides, **options)}")
     elif path := rlzoo.play(run, *overrides, **options):
         print(f"Wrote {path}")
 
 
 def _summarise(command: str, words: list[str]) -> None:
-    from rlzoo.config.overrides import parse_line, with_path_quoted
-
     # A sweep may name its jobs' folders after their overrides.
     dirs = [word for word in words if not re.match(r"\w+=", word) or Path(word).is_dir()]
     if not dirs:
         raise ConfigError(f"{command} needs a folder of runs: python -m rlzoo {command} DIR ...")
-    options: dict[str, Any] = {}
-    for override in (parse_line(with_path_quoted(word)) for word in words if word not in dirs):
-        if override.is_sweep_override():
-            raise ConfigError(
-                f"{override.input_line} has several values. Write a list as {override.key_or_group}=[a,b]."
-            )
-        options[override.key_or_group] = override.value()
+    options = _options([word for word in words if word not in dirs])
     if command == "plot":
         print(f"Wrote {rlzoo.plot(*dirs, **options)}")
     else:
         page = rlzoo.report(*dirs, **options)
         print(f"Wrote {page} and {page.with_suffix('.csv')}")
+
+
+def _options(lines: list[str]) -> dict[str, Any]:
+    from rlzoo.config.overrides import parse_line, with_path_quoted
+
+    options = {}
+    for line in lines:
+        override = parse_line(with_path_quoted(line))
+        if override.is_sweep_override():
+            raise ConfigError(f"{line} has several values. Write a list as {override.key_or_group}=[a,b].")
+        options[override.key_or_group] = override.value()
+    return options
 
 
 def _list(groups: list[str], config_dirs: list[str]) -> None:

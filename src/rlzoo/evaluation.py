@@ -50,7 +50,7 @@ class Evaluation:
         returns = np.array(self.returns)
         return (
             f"mean return {self.mean:.2f} (deviation {returns.std():.2f}, from {returns.min():g} to {returns.max():g}) "
-            f"over {len(returns)} episodes of mean length {np.mean(self.lengths):.0f}"
+            f"over {len(returns)} episode{'s' * (len(returns) > 1)} of mean length {np.mean(self.lengths):.0f}"
             + (f"; {self.unfinished} cut short by max_episode_steps" if self.unfinished else "")
             + (f"\n{self._table()}" if self.tests else "")
         )

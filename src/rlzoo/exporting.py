@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
+from rlzoo import schema
 from rlzoo.agent import open_run
 from rlzoo.config.run import RunConfig, choose_entries
 from rlzoo.envs.atari.config import AtariFrames
@@ -27,22 +28,24 @@ DESCRIPTION = "rlzoo.json"  # among the program's extra files
 EXAMPLE_ROWS = 2  # tracing takes a size of 0 or 1 for a constant
 
 
+@schema.settings
+class ExportConfig:
+    player: str = AGENT
+    output: Path | None = None  # a .pt2 file that does not exist yet; null: a new one in the run's folder
+
+
 def export(
-    run: str | Path,
-    *overrides: str,
-    checkpoint: str | Path | None = None,
-    trust: bool = False,
-    player: str = AGENT,
-    output: str | Path | None = None,
+    run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False, **options: Any
 ) -> Path:
     """Write a saved agent as a program, `action, state = program(obs, state, uniform)`, and return its path.
 
     Args:
-        run, overrides, checkpoint, trust, player: as for `load`.
-        output: a .pt2 file that does not exist yet. By default, a new one in the run's folder.
+        run, overrides, checkpoint, trust: as for `load`.
+        options: those of `ExportConfig`.
     """
-    config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player)
-    path, program = new_file(run, output, "policy", ".pt2"), _trace(agent.policy)
+    how = schema.parse(ExportConfig, options)
+    config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, how.player)
+    path, program = new_file(run, how.output, "policy", ".pt2"), _trace(agent.policy)
     description = json.dumps(_describe(config, agent.policy), indent=2)
     try:
         with replacing(path) as file:

@@ -15,7 +15,7 @@ from rlzoo.environment import Envs
 from rlzoo.errors import ConfigError
 from rlzoo.evaluation import Evaluation, playing
 from rlzoo.player import AGENT
-from rlzoo.recipes import as_tested, build_envs
+from rlzoo.recipes import build_tests
 from rlzoo.runs.folder import new_file
 from rlzoo.runs.gallery import write_gif
 from rlzoo.runs.window import Window
@@ -32,8 +32,9 @@ class PlayConfig:
     player: str = AGENT
     greedy: bool = False
     max_episode_steps: Count | None = None  # null: 3,000 in a GIF, and an evaluation's limit in a window
+    levels: str | None = None  # one zero-shot test, in place of the training levels
     window: bool = False
-    output: str | None = None  # null: a new file in the run's folder
+    output: Path | None = None  # null: a new file in the run's folder
     steps_per_second: Positive | None = None  # null: the environment's own pace
 
 
@@ -42,13 +43,16 @@ def play(
 ) -> Path | None:
     """Record a saved agent and return the GIF's path, or show it in a window. `options` are those of `PlayConfig`."""
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
-    how = schema.parse(PlayConfig, {key: str(v) if isinstance(v, Path) else v for key, v in options.items()})
+    how = schema.parse(PlayConfig, options)
     config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, how.player)
     path = None if how.window else new_file(run, how.output, "play", ".gif")
     limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
     episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
     result = Evaluation()
-    make_envs = build_envs(as_tested(config.env, config.preprocess), config.preprocess)
+    tests = build_tests(config, config.env, how.levels or [], agent.policy)
+    if len(tests) > 2:  # their pictures may differ in size
+        raise ConfigError(f"play shows one test at a time. Choose from: {', '.join(filter(None, tests))}.")
+    *_, make_envs = tests.values()
     with closing(playing(agent, make_envs, episodes, config.seed, result, render=True)) as steps:
         first = next(steps)
         pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second

@@ -40,16 +40,12 @@ def build_envs(env: dict[str, Any], preprocess: dict[str, Any]) -> Wrapped:
     return Wrapped(source, [entry for entry in entries.values() if issubclass(entry.part, Wrapper)])
 
 
-def as_tested(env: dict[str, Any], preprocess: dict[str, Any]) -> dict[str, Any]:
-    source = build_envs(env, preprocess).source
-    return merged(env, source.when_tested()) if isinstance(source, EnvSource) else env
-
-
 def build_tests(
     config: RunConfig, env: dict[str, Any], levels: list[str] | str | None, policy: Policy
 ) -> dict[str, Wrapped]:
     """Return recipes for `env`, under the name "", and for its zero-shot tests. Each is tried now, not hours later."""
-    env = as_tested(env, config.preprocess)
+    if isinstance(source := build_envs(env, config.preprocess).source, EnvSource):
+        env = merged(env, source.when_tested())
     tests, names = {"": build_envs(env, config.preprocess)}, [levels] if isinstance(levels, str) else levels
     if env != config.env and not _fits(tests[""], policy):
         raise ConfigError("test.env changes the observations' shapes or the actions, so the policy cannot play it.")
