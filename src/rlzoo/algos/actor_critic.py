@@ -1,5 +1,6 @@
 """Actor-critics that make epochs of shuffled minibatches on GAE's targets."""
 
+import math
 from abc import abstractmethod
 from dataclasses import field, replace
 from functools import partial
@@ -78,9 +79,8 @@ class ActorCritic(Algorithm):
     def _value_error(self, value: Tensor, target: Tensor) -> Tensor:
         if self.config.popart:
             value, target = value / self.value_head.deviation, target / self.value_head.deviation
-        if self.config.value_loss == "huber":
-            return F.huber_loss(value, target, reduction="none")
-        return 0.5 * F.mse_loss(value, target, reduction="none")
+        squared_up_to = 1 if self.config.value_loss == "huber" else math.inf
+        return F.huber_loss(value, target, reduction="none", delta=squared_up_to)
 
     def targets(self, unroll: Unroll) -> Targets:
         return self.gae_targets(self._refreshed(unroll), self.config.lam)

@@ -80,7 +80,7 @@ class Categorical(Actions):
         self.register_buffer("padding", padding, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        logits = x.view(x.shape[:-1] + self.noise_shape)
+        logits = torch.unflatten(x, -1, self.noise_shape)
         return (logits + self.padding if self.padded else logits).log_softmax(-1)
 
     def noise(self, uniform: Tensor) -> Tensor:

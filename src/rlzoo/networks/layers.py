@@ -5,41 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from rlzoo.networks.tanh import TanhLayers, numpy_suits, tanh_
+
 ActivationName = Literal["relu", "leaky_relu", "tanh", "elu"]
 Init = Literal["orthogonal", "glorot", "truncated_normal"]
 TINY_INPUT = 8192  # elements; copying out the windows of so few takes less time than calling a convolution
-
-
-def tanh_(x: Tensor) -> Tensor:
-    """Return tanh, overwriting `x`. On a CPU NumPy's is up to ten times faster than torch's."""
-    if not x.is_cpu or x.dtype != torch.float32 or torch.compiler.is_exporting():
-        return x.tanh_()
-    return _NumPyTanh.apply(x) if x.requires_grad else _numpy_tanh_(x)
-
-
-def _numpy_tanh_(x: Tensor) -> Tensor:
-    array = x.numpy()
-    np.tanh(array, array)
-    return x
-
-
-class _NumPyTanh(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        ctx.mark_dirty(x)
-        ctx.save_for_backward(x)
-        return _numpy_tanh_(x)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward.default(gradient, *ctx.saved_tensors)
 
 
 def maxout(x: Tensor) -> Tensor:
@@ -140,8 +116,14 @@ class MLP(nn.ModuleList):
         pieces = 2 if activation == "maxout" else 1  # each of its units is the greater of two
         super().__init__(Dense(hidden_weight(pieces * after, before, init)) for before, after in pairwise(sizes))
         self.activation, self.size = ACTIVATIONS[activation], sizes[-1]
+        self.all_tanh = activation == "tanh" and bool(widths)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.all_tanh and torch.is_grad_enabled() and x.ndim == 2 and numpy_suits(x) and not self._tapped():
+            return TanhLayers.apply(x, *(weight for layer in self for weight in (layer.weight, layer.bias)))
         for layer in self:
             x = self.activation(layer.forward(x))  # a module's call costs as much as a small layer
         return x
+
+    def _tapped(self) -> bool:
+        return any(layer.tap for layer in self)

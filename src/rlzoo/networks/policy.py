@@ -92,7 +92,7 @@ class Policy(nn.Module):
     def forward(self, obs: Obs, state: Tensor, resets: Tensor) -> tuple[Tensor, Tensor]:
         """Return the distributions and [T, B, S] values of [T, B] observations, given an `Unroll`'s other fields."""
         shape, features = next(iter(obs.values())).shape[:2], self.features(obs, state, resets)
-        return self.distribution(features).unflatten(0, shape), self.value(features).unflatten(0, shape)
+        return torch.unflatten(self.distribution(features), 0, shape), torch.unflatten(self.value(features), 0, shape)
 
     def features(self, obs: Obs, state: Tensor, resets: Tensor) -> Tensor:
         """Return [T * B, size]. On three axes a dense layer returns a view, which is slow to change in place."""

@@ -1,0 +1,55 @@
+"""Tanh by NumPy, whose own is ten times faster than torch's on a CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def numpy_suits(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_exporting()
+
+
+def tanh_(x: Tensor) -> Tensor:
+    """Return tanh, overwriting `x`."""
+    if x.requires_grad or not numpy_suits(x):
+        return x.tanh_()
+    array = x.numpy()
+    np.tanh(array, array)
+    return x
+
+
+class TanhLayers(torch.autograd.Function):
+    """Dense layers with tanh, as one node of the graph. For small ones, each further node costs as much as a layer."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, *parameters: Tensor) -> Tensor:
+        """`parameters` holds each layer's weight, then its bias."""
+        outputs = _outputs(x, parameters)
+        ctx.save_for_backward(*parameters, *outputs)
+        return outputs[-1]
+
+    @staticmethod
+    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
+        wanted, saved, slopes = ctx.needs_input_grad, ctx.saved_tensors, list[Tensor]()
+        parameters, outputs = saved[: len(wanted) - 1], saved[len(wanted) - 1 :]
+        if torch.is_grad_enabled():  # for second derivatives, which need the inner layers' outputs in the graph
+            outputs = _outputs(outputs[0], parameters)
+        for layer in reversed(range(len(outputs) - 1)):
+            x, slope = outputs[layer], torch.ops.aten.tanh_backward.default(slope, outputs[layer + 1])
+            # MKL is three times slower with a narrow second factor.
+            slopes[:0] = x.t().mm(slope).t() if x.shape[1] < slope.shape[1] else slope.t().mm(x), slope.sum(0)
+            if layer or wanted[0]:
+                slope = slope.mm(parameters[2 * layer])
+        return slope if wanted[0] else None, *slopes
+
+
+def _outputs(x: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+    """Return the input, and each layer's output."""
+    outputs = [x]
+    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
+        outputs.append(tanh_(F.linear(outputs[-1], weight, bias)))
+    return outputs
