@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import rlzoo
-from rlzoo import machine
+from rlzoo import process
 from rlzoo.build import build_trainer
 from rlzoo.composition import typed
 from rlzoo.curricula.neighbours import History
@@ -69,7 +69,7 @@ def neighbour_search(dimensions: int, stored: int = 1_000_000, batch: int = 64, 
 
 
 if __name__ == "__main__":
-    machine.keep_freed_memory()
+    process.tune()
     torch.set_num_threads(1)
     print("| Work | A cycle | Simulator | Buffer and planning |\n|---|---|---|---|")
     for capacity in (4000, 40_000):

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import torch
 
-from rlzoo import machine
+from rlzoo import machine, process
 from rlzoo.envs.atari.source import Atari, AtariConfig, AtariFrames
 from rlzoo.networks import patches
 from rlzoo.networks.images import ImageEncoder, NetworkConfig, NormalizeObs
@@ -24,7 +24,7 @@ def frames_of(game: str) -> torch.Tensor:
 
 
 def main() -> None:
-    machine.keep_freed_memory()
+    process.tune()
     torch.set_num_threads(1)
     dtype = torch.bfloat16 if machine.has_fast_bf16(torch.device("cpu")) else torch.float32
     for game in ("pong", "breakout", "atlantis", "qbert", "seaquest", "enduro", "noise"):

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import rlzoo
-from rlzoo import machine
+from rlzoo import process
 from rlzoo.build import build_trainer
 from rlzoo.composition import typed
 from rlzoo.replay.buffer import Buffer
@@ -51,7 +51,7 @@ def time_ranking(rule: str) -> str:
 
 
 if __name__ == "__main__":
-    machine.keep_freed_memory()
+    process.tune()
     torch.set_num_threads(1)
     for size in (10_000, 1_000_000):
         print(f"{size:,} entries, for each column: {time_priorities(size)}", flush=True)

@@ -9,7 +9,7 @@ import torch
 from compare import measure
 
 import rlzoo
-from rlzoo import machine
+from rlzoo import process
 from rlzoo.build import build_trainer
 from rlzoo.codec import Codec
 from rlzoo.composition import typed
@@ -45,7 +45,7 @@ def costs() -> None:
 
 
 if __name__ == "__main__":
-    machine.keep_freed_memory()
+    process.tune()
     torch.set_num_threads(1)
     costs()
     for title, (first, second) in PAIRS.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import rlzoo
+from rlzoo import process
 from rlzoo.errors import ConfigError, RlzooError, unknown
 
 USAGE = """\
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_intermixed_args(argv)
     if args.cfg not in (None, "job"):  # an override that followed the flag
         args.words.insert(0, args.cfg)
+    process.tune()
     try:
         _dispatch(args)
     except RlzooError as error:
@@ -63,9 +65,6 @@ def _dispatch(args: argparse.Namespace) -> None:
 
     from omegaconf import OmegaConf
 
-    from rlzoo import machine
-
-    machine.keep_freed_memory()
     if command in COMMANDS:
         _use_saved_run(command, rest)
     elif args.cfg:

@@ -1,9 +1,7 @@
-"""What the hardware offers, and how a process is set up to use it."""
+"""What the hardware offers, and how torch is set up to use it."""
 
-import ctypes
 import math
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,19 +59,6 @@ def has_fast_bf16(device: torch.device) -> bool:
     abilities = torch.cpu.get_capabilities()
     in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY can hold torch below it
     return in_use and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc handing large tensors back to the kernel, which then faults them in again on every pass.
-
-    It cannot be undone, so it is only for processes that rlzoo owns.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(top_pad, 1 << 26)
-        mallopt(mmap_threshold, 1 << 28)
 
 
 @contextmanager

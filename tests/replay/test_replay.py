@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 
 import hypothesis
@@ -335,3 +336,12 @@ def test_atari_frames_are_stored_once_and_compressed(colour):
     assert frame < plain < 1.15 * frame
     assert packed < frame / 7
     assert_equal(Codec(unroll).decode(Codec(unroll).encode(unroll)).tensors(), unroll.tensors())
+
+
+def test_a_closed_run_frees_its_buffers_though_something_still_holds_it():
+    with trainer_for("algo=vtrace", "env=cartpole", "replay.min_steps=0", "replay.prefetch=1") as trainer:
+        for _ in range(3):
+            learn(trainer)
+        storage = weakref.ref(trainer.player.replay.pools["main"].buffers[0].storage)
+        assert storage().bytes > 0
+    assert storage() is None

@@ -24,6 +24,8 @@ from rlzoo.backends.worker import DUMP_STACK, Orders
 from rlzoo.registry import register
 from rlzoo.spaces import bytes_per_obs
 
+PROGRAM = "from rlzoo import process; process.tune(); from rlzoo.backends import worker; worker.main()"
+
 
 @register("backend", "processes")
 class Processes(RemoteCollector):
@@ -79,7 +81,7 @@ class Worker(Remote):
             pickle.dump(orders, file)
             file.seek(0)
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", "from rlzoo.backends.worker import main; main()"],
+                [sys.executable, "-P", "-c", PROGRAM],
                 stdin=file,
                 pass_fds=[orders.socket, *(x.descriptor for x in (orders.calls, orders.replies, job.commons) if x)],
                 env=os.environ | environment,

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import torch
 
-from rlzoo import machine, registry
+from rlzoo import machine, process, registry
 from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import Call, Play
 from rlzoo.backends.local_ray import connected
@@ -52,6 +52,7 @@ class RayHost:
 
     def __init__(self, job: bytes, slots: range, timeout: float, home: str | None) -> None:
         os.environ.update({"HOME": home} if home else {})
+        process.tune()
         self.host, self.busy = Host(job, slots, threads=1), False
         self.codec: Codec | None = None
         threading.Thread(target=self._watch, args=(timeout,), daemon=True).start()

@@ -61,7 +61,6 @@ class Host:
         self.actor: Actor | None = None
         self._records: SimpleQueue[logging.LogRecord] = SimpleQueue()
         self._resources = ExitStack()
-        machine.keep_freed_memory()
         handlers = [QueueHandler(self._records)]
         logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=handlers, force=True)
         logging.captureWarnings(True)

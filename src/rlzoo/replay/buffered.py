@@ -181,3 +181,6 @@ class Buffered(Replay):
 
     def close(self) -> None:
         self._decoders.shutdown(cancel_futures=True)
+        # A traceback can hold a finished run for long, as in a sweep or a notebook, while the next fills its own.
+        self.pools, self._last = {}, []
+        self._ahead.clear()
