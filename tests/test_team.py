@@ -13,8 +13,9 @@ import rlzoo
 from helpers import episodes, metrics, python, summary, weights
 
 SMALL = ["num_envs=6", "unroll_length=12", "precision=fp64", "total_steps=216", "warmup_steps=0"]
+RECORDS = "log.records={episodes:all,gif:false}"
 RUNS = {
-    "ppo": ["algo=ppo", "env=cartpole", "algo.minibatches=5", "intrinsic=rnd", *SMALL],
+    "ppo": ["algo=ppo", "env=cartpole", "algo.minibatches=5", "intrinsic=rnd", RECORDS, *SMALL],
     "summed": ["algo=vtrace", "env=pendulum", "algo.reduction=sum", "replay=prioritized", *SMALL],
     "acer": ["algo=acer", "env=cartpole", "network.core=gru", "network.core_size=4", "replay=poer", *SMALL],
     "levels": ["algo=plr", "env=maze", "env.max_episode_steps=12", "test.every_steps=null", *SMALL],
@@ -24,6 +25,11 @@ import json, os, signal, sys, threading, rlzoo
 from rlzoo import team
 from rlzoo.optim.elastic import ElasticAverage, ElasticConfig
 import torch
+from helpers import wait_for
+
+def interrupt():
+    wait_for(lambda: os.path.exists("stopped/checkpoints"))
+    os.kill(os.getpid(), signal.SIGUSR1)
 
 with team.joined():
     for name, overrides in json.loads(sys.argv[1]).items():
@@ -31,7 +37,7 @@ with team.joined():
     rlzoo.train("algo=ppo", "env=cartpole", "total_steps=1e5", "run_dir=learnt", "checkpoint.every_seconds=0.5")
 
     if team.rank() == 1:
-        threading.Timer(3, os.kill, (os.getpid(), signal.SIGUSR1)).start()
+        threading.Thread(target=interrupt).start()
     rlzoo.train("algo=ppo", "env=cartpole", "total_steps=1e9", "run_dir=stopped")
     rlzoo.train("resume=stopped", "max_steps=1")
 
@@ -48,6 +54,10 @@ with team.joined():
 """
 
 
+def records(run):
+    return sorted(path.name for path in Path(run).glob("records/*"))
+
+
 def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     Path("script.py").write_text(SCRIPT)
@@ -60,7 +70,9 @@ def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
         alone = rlzoo.train(*overrides)
         torch.testing.assert_close(weights(name), weights(alone.dir), rtol=1e-6, atol=1e-8)
         assert (episodes(name), summary(name)["updates"]) == (episodes(alone.dir), alone.summary["updates"])
+        assert records(name) == records(alone.dir)
         assert metrics(name)[-1]["loss"] == pytest.approx(metrics(alone.dir)[-1]["loss"])
+    assert len(records("ppo")) == len(episodes("ppo")) > 0
     assert rlzoo.evaluate("learnt").mean >= 475
     assert "Stopped at SIGUSR1" in Path("stopped/run.log").read_text()
     assert summary("stopped")["reason"] == "max_steps"
