@@ -1,10 +1,12 @@
 """Watching an agent: a GIF, or a window."""
 
 import logging
+import os
 from contextlib import closing
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -53,7 +55,10 @@ def play(
     if len(tests) > 2:  # their pictures may differ in size
         raise ConfigError(f"play shows one test at a time. Choose from: {', '.join(filter(None, tests))}.")
     *_, make_envs = tests.values()
-    with closing(playing(agent, make_envs, episodes, config.seed, result, render=True)) as steps:
+    # Gymnasium starts SDL even to draw into an array, which prints errors where it finds no screen.
+    screenless = {"SDL_VIDEODRIVER": "dummy"} if path and "DISPLAY" not in os.environ else {}
+    steps = playing(agent, make_envs, episodes, config.seed, result, render=True)
+    with patch.dict(os.environ, screenless), closing(steps):
         first = next(steps)
         pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
         if path:
