@@ -23,8 +23,9 @@ def test_the_defaults_balance_cartpole(algo, seed):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
-def test_ppos_defaults_swing_the_pendulum_up(seed):
-    assert score("algo=ppo", "env=pendulum", f"seed={seed}") >= -200
+@pytest.mark.parametrize("algo", ["ppo", "a2c"])
+def test_the_defaults_swing_the_pendulum_up(algo, seed):
+    assert score(f"algo={algo}", "env=pendulum", f"seed={seed}") >= -200
 
 
 @pytest.mark.parametrize("algo", ALGOS)

@@ -1,7 +1,8 @@
 # @package _global_
-num_envs: 32
-unroll_length: 8
-algo: {lam: 0.9, entropy_weight: 0.0}
+num_envs: 16
+unroll_length: 16
+# With one rate for the policy and the value, the pendulum was not learnt on many seeds.
+algo: {lam: 0.95, entropy_weight: 0.0, critic_lr: 3e-3}
 optimizer:
-  lr: 2e-3
+  lr: 7e-4
   schedule: {shape: linear, final: 0.03, span: 1_000_000}
