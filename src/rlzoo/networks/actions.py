@@ -93,7 +93,8 @@ class Categorical(Actions):
         return self.sample(FORBIDDEN * (distribution < FORBIDDEN / 2), noise)
 
     def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
-        return distribution.gather(-1, action.unsqueeze(-1)).sum((-2, -1))
+        each = distribution.gather(-1, action.unsqueeze(-1))
+        return each.squeeze((-2, -1)) if action.shape[-1] == 1 else each.sum((-2, -1))  # a sum costs more than a view
 
     def entropy(self, distribution: Tensor) -> Tensor:
         return -(distribution.exp() * distribution).sum((-2, -1))
