@@ -82,9 +82,9 @@ def _use_saved_run(command: str, words: list[str]) -> None:
 
     if not words:
         raise ConfigError(f"{command} needs a run's folder: python -m rlzoo {command} RUN_DIR")
-    run, *lines = words
-    overrides = [line for line in lines if re.match(rf"[+~]*({'|'.join(GROUPS)}|device|precision)\b", line)]
-    options = _options([line for line in lines if line not in overrides])
+    (run, *lines), of_the_run = words, re.compile(rf"[+~]*({'|'.join(GROUPS)}|device|precision)\b").match
+    overrides = list(filter(of_the_run, lines))
+    options = {key: value for key, value in _options(lines).items() if not of_the_run(key)}
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger("rlzoo").setLevel(logging.INFO)
     if command == "evaluate":

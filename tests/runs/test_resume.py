@@ -9,6 +9,7 @@ import rlzoo
 from rlzoo.algos.ppo import PPO, PPOConfig
 from rlzoo.composition import reopen, typed
 from rlzoo.config.resuming import check_resumable
+from rlzoo.optim.schedule import Schedule
 from rlzoo.runs import checkpoints
 from rlzoo.schema import Fixed, settings
 
@@ -121,6 +122,7 @@ def test_a_users_part_declares_its_own_fixed_settings():
     @settings
     class TabularConfig(PPOConfig):
         rows: Fixed[int] = 1
+        phases: tuple[Schedule, ...] = ()
 
     @rlzoo.register("algo", "tabular")
     class Tabular(PPO):
@@ -129,6 +131,7 @@ def test_a_users_part_declares_its_own_fixed_settings():
     run = rlzoo.train("algo=tabular", "env=cartpole", "total_steps=1")
     with pytest.raises(rlzoo.ConfigError, match=r"cannot change algo\.rows from 1 to 2"):
         rlzoo.train(f"resume={run.dir}", "algo.rows=2")
+    assert rlzoo.compose(f"resume={run.dir}", "algo.phases=[{shape:linear}]").algo.phases[0].shape == "linear"
 
 
 def test_a_moved_run_resumes_where_it_now_is(small_run):

@@ -65,7 +65,7 @@ def _in_section(
         section = next((option for option in (hint, *get_args(hint)) if is_dataclass(option)), None)
         if group := next((mark.group for mark in marks if isinstance(mark, schema.PartOf)), None):
             yield from part_changes(group, saved[name], wanted[name], key)
-        elif not isinstance(section, type) or old is None or new is None:
+        elif not (isinstance(section, type) and isinstance(old, dict) and isinstance(new, dict)):
             yield from [Change(key, old, new)] if fixed else []
         elif get_origin(hint) is not dict:
             yield from _in_section(section, old, new, f"{key}.", all_fixed)

@@ -132,10 +132,8 @@ class RunFolder:
             self.path.rmdir()
 
     def _has_trained(self) -> bool:
-        metrics = self.path / Files.METRICS
-        return (metrics.exists() and metrics.stat().st_size > 0) or any(
-            self.path.glob(f"{Folders.CHECKPOINTS}/**/*.pt")
-        )
+        metrics, checkpoints = self.path / Files.METRICS, self.path / Folders.CHECKPOINTS
+        return (metrics.exists() and metrics.stat().st_size > 0) or any(checkpoints.rglob("*.pt"))
 
     def _remove_files(self) -> None:
         for folder in Folders:
