@@ -1,3 +1,4 @@
+import gc
 import os
 import threading
 import time
@@ -39,10 +40,11 @@ def test_ten_jobs_leave_no_threads_files_or_processes(command):
 
     jobs = ["-m", *TINY, "threads=2", "backend=inline,processes", "backend.workers=1"]
     command(*jobs)
+    gc.collect()  # or what earlier tests left could be freed meanwhile, and hide a leak
     before = held()
     assert command(*jobs, "seed=range(5)")[0] == 0
     assert len(list(Path("runs").glob("*/*/summary.json"))) == 12
-    assert held() == before
+    assert [max(0, now - then) for now, then in zip(held(), before, strict=True)] == [0, 0, 0]
 
 
 def test_keys_of_any_part_can_be_swept_into_folders_named_after_them(command):

@@ -34,7 +34,7 @@ def test_a_broken_actor_is_named_and_what_was_learnt_is_saved(fault, message, co
     assert re.search(rf"Actor \d \(process \d+\) {message}", errors)
     assert summary("run")["status"] == "failed"
     assert saved("run")["progress"]["steps"] == 2 * 96
-    assert psutil.Process().children() == children
+    assert set(psutil.Process().children()) <= set(children)
 
 
 @pytest.mark.parametrize(
