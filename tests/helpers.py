@@ -56,6 +56,10 @@ def metrics(run_dir):
     return [json.loads(line) for line in Path(run_dir, "metrics.jsonl").read_text().splitlines()]
 
 
+def record_names(run_dir):
+    return sorted(path.name for path in Path(run_dir).glob("records/*"))
+
+
 def summary(run_dir):
     return json.loads(Path(run_dir, "summary.json").read_text())
 

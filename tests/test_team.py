@@ -10,7 +10,7 @@ import torch
 
 import rlzoo
 
-from helpers import episodes, metrics, python, summary, weights
+from helpers import episodes, metrics, python, record_names, summary, weights
 
 SMALL = ["num_envs=6", "unroll_length=12", "precision=fp64", "total_steps=216", "warmup_steps=0"]
 RECORDS = "log.records={episodes:all,gif:false}"
@@ -54,10 +54,6 @@ with team.joined():
 """
 
 
-def records(run):
-    return sorted(path.name for path in Path(run).glob("records/*"))
-
-
 def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     Path("script.py").write_text(SCRIPT)
@@ -70,9 +66,9 @@ def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
         alone = rlzoo.train(*overrides)
         torch.testing.assert_close(weights(name), weights(alone.dir), rtol=1e-6, atol=1e-8)
         assert (episodes(name), summary(name)["updates"]) == (episodes(alone.dir), alone.summary["updates"])
-        assert records(name) == records(alone.dir)
+        assert record_names(name) == record_names(alone.dir)
         assert metrics(name)[-1]["loss"] == pytest.approx(metrics(alone.dir)[-1]["loss"])
-    assert len(records("ppo")) == len(episodes("ppo")) > 0
+    assert len(record_names("ppo")) == len(episodes("ppo")) > 0
     assert rlzoo.evaluate("learnt").mean >= 475
     assert "Stopped at SIGUSR1" in Path("stopped/run.log").read_text()
     assert summary("stopped")["reason"] == "max_steps"

@@ -26,3 +26,7 @@ def unknown(what: str, name: str, known: Iterable[str], prefix: str = "") -> Con
         options = list(by_lower_case.values())
         hint = f"Choose from: {', '.join(options[:30]) or 'nothing'}{', ...' if len(options) > 30 else '.'}"
     return ConfigError(f"Unknown {what} '{prefix}{name}'. {hint}")
+
+
+def missing_extra(user: str, extra: str) -> ConfigError:
+    return ConfigError(f"{user} needs the {extra} extra. In rlzoo's clone: pip install -e '.[{extra}]'")

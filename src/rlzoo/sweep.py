@@ -22,7 +22,7 @@ from rlzoo.composition import compose, typed
 from rlzoo.config.catalog import Catalog
 from rlzoo.config.overrides import is_for_hydra, parse_line, quoted, with_path_quoted
 from rlzoo.config.resuming import AUTO
-from rlzoo.errors import ConfigError, RlzooError, RunError
+from rlzoo.errors import ConfigError, RlzooError, RunError, missing_extra
 from rlzoo.reports import sweep_table
 from rlzoo.runs.folder import RunFolder, fresh_directory
 from rlzoo.sharing import one_share
@@ -52,9 +52,7 @@ def sweep(overrides: Sequence[str], config_dirs: Sequence[str] = ()) -> None:
             raise ConfigError(str(error)) from None
         except HydraException as error:
             if "hydra/sweeper/optuna" in str(error):
-                raise ConfigError(
-                    "A search needs the optuna extra. In rlzoo's clone: pip install -e '.[optuna]'"
-                ) from error
+                raise missing_extra("A search", "optuna") from error
             raise ConfigError(str(error).partition("Config search path")[0].strip()) from error
 
 

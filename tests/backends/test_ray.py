@@ -9,7 +9,7 @@ import torch
 
 import rlzoo
 
-from helpers import assert_equal, episodes, metrics, python, toy, trainer_for, wait_for, weights
+from helpers import assert_equal, episodes, metrics, python, record_names, toy, trainer_for, wait_for, weights
 
 LOCK_STEP = ["algo=ppo", "env=cartpole", "env.max_episode_steps=20", "num_envs=4", "unroll_length=16", "precision=fp64"]
 
@@ -29,17 +29,13 @@ def test_a_local_ray_listens_only_on_loopback_and_ends_with_the_run():
     wait_for(lambda: not any(x.is_running() and x.status() != psutil.STATUS_ZOMBIE for x in started), seconds=20)
 
 
-def names(run):
-    return sorted(path.name for path in run.glob("records/*"))
-
-
 def test_in_lock_step_every_backend_learns_the_same_weights():
     settings = [*LOCK_STEP, "total_steps=320", "backend.workers=2", "log.records={episodes:best,gif:false}"]
     inline, *others = (rlzoo.train(*settings, f"backend={name}").dir for name in ("inline", "processes", "ray"))
     for run in others:
         assert_equal(weights(run), weights(inline))
         assert episodes(run) == episodes(inline)
-        assert names(run) == names(inline) != []
+        assert record_names(run) == record_names(inline) != []
     one, three = (weights(rlzoo.train(*LOCK_STEP, "total_steps=1", f"backend.workers={n}").dir) for n in (1, 3))
     torch.testing.assert_close(one, three, rtol=1e-9, atol=1e-12)
 

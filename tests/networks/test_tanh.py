@@ -22,6 +22,8 @@ def test_tanh_layers_have_torchs_values_and_two_derivatives(widths, learnt_input
         penalty = sum(part.square().sum() for part in torch.autograd.grad(y, inputs, slope, create_graph=True))
         return y, first, torch.autograd.grad(penalty, inputs)
 
-    torch.testing.assert_close(derivatives(actual), derivatives(expected), rtol=1e-4, atol=1e-3)
+    ours, theirs = derivatives(actual), derivatives(expected)
+    torch.testing.assert_close(ours[:2], theirs[:2])
+    torch.testing.assert_close(ours[2], theirs[2], rtol=1e-4, atol=1e-3)
     with torch.no_grad():
         torch.testing.assert_close(layers(x), expected)

@@ -107,12 +107,7 @@ def test_an_override_that_the_saved_state_cannot_follow_is_refused(small_run, ov
     ],
 )
 def test_fixed_settings_are_found_at_any_depth(start, free, fixed):
-    task = (
-        []
-        if "env=" in start
-        else ["env=cartpole", "optimizer=elastic_average" if "inner" in start else "replay=uniform"]
-    )
-    saved = typed(rlzoo.compose(*task, *start.split())).resolved()
+    saved = typed(rlzoo.compose("env=cartpole", *start.split())).resolved()
     check_resumable(saved, reopen(saved, [free]).resolved())
     with pytest.raises(rlzoo.ConfigError, match=f"cannot change {fixed.partition('=')[0]} from"):
         check_resumable(saved, reopen(saved, [fixed]).resolved())

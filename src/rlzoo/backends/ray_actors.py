@@ -25,7 +25,7 @@ from rlzoo.backends.local_ray import connected
 from rlzoo.backends.remote import START_UP_ALLOWANCE, ActorLost, Remote, RemoteCollector, RemoteConfig
 from rlzoo.backends.worker import Host, Reply
 from rlzoo.codec import Codec
-from rlzoo.errors import ConfigError
+from rlzoo.errors import missing_extra
 from rlzoo.registry import register
 from rlzoo.schema import NonNegative, settings
 from rlzoo.unroll import Episode, Trace, Unroll
@@ -129,7 +129,7 @@ class Ray(RemoteCollector):
     def __init__(self, config: RayConfig, job: Job) -> None:
         super().__init__(config, job)
         if not find_spec("ray"):
-            raise ConfigError("backend=ray needs the ray extra. In rlzoo's clone: pip install -e '.[ray]'")
+            raise missing_extra("backend=ray", "ray")
         import ray
 
         with _by_value():

@@ -2,9 +2,9 @@
 
 from importlib.util import find_spec
 
-from rlzoo.errors import ConfigError
+from rlzoo.errors import missing_extra
 
 
 def require_box2d(env: str) -> None:
     if not find_spec("Box2D"):
-        raise ConfigError(f"env={env} needs the box2d extra. In rlzoo's clone: pip install -e '.[box2d]'")
+        raise missing_extra(f"env={env}", "box2d")

@@ -30,7 +30,7 @@ def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None) -> N
 
 
 def archive(run_dir: Path, step: int, state: dict[str, Any]) -> None:
-    _write(run_dir / "checkpoints/archive" / f"step_{step:012d}.pt", state)
+    _write(run_dir / Folders.CHECKPOINTS / "archive" / f"step_{step:012d}.pt", state)
 
 
 def _write(path: Path, state: dict[str, Any]) -> None:
@@ -66,7 +66,7 @@ def find(source: str | Path, name: str | Path | None = None) -> Path:
     wanted = f"step_{int(str(name)):012d}.pt" if str(name).isdecimal() else name
     for candidate in (
         path / Folders.CHECKPOINTS / wanted,
-        path / "checkpoints/archive" / wanted,
+        path / Folders.CHECKPOINTS / "archive" / wanted,
         path / wanted,
         Path(wanted),
     ):
