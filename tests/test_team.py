@@ -21,7 +21,7 @@ RUNS = {
     "levels": ["algo=plr", "env=maze", "env.max_episode_steps=12", "test.every_steps=null", *SMALL],
 }
 SCRIPT = """
-import json, os, signal, sys, threading, rlzoo
+import json, os, pathlib, signal, sys, threading, rlzoo
 from rlzoo import team
 from rlzoo.optim.elastic import ElasticAverage, ElasticConfig
 import torch
@@ -51,6 +51,8 @@ with team.joined():
     elastic.step(lambda index: {"loss": (slopes[index] * weight).mean()}, torch.arange(2))
     with open(f"elastic_{team.rank()}", "w") as file:
         json.dump([weight.item(), elastic.rule.state[weight]["centre"].item()], file)
+
+assert not any("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
 """
 
 

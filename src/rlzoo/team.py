@@ -7,6 +7,7 @@ random streams agree by construction, and only the gradient's work is divided.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -36,6 +37,9 @@ def joined() -> Iterator[None]:
         return
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    # Optimisers import this later, and its default arguments would then keep the group and its threads alive. One of
+    # those aborts the process if it frees a tensor while Python exits.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
     try:
         yield
