@@ -8,10 +8,11 @@ from rlzoo.registry import register
 from rlzoo.version import __version__
 
 if TYPE_CHECKING:
-    from rlzoo.agent import Agent, load
+    from rlzoo.agent import Agent
     from rlzoo.composition import compose
     from rlzoo.evaluation import Evaluation, evaluate
     from rlzoo.exporting import export
+    from rlzoo.loading import load
     from rlzoo.playback import play
     from rlzoo.reports import plot, report
     from rlzoo.training import Run, train
@@ -38,7 +39,7 @@ __all__ = [
 # These import torch or other slow libraries, so they load on first use and `--help` stays quick.
 _MODULE_OF = {
     "Agent": "agent",
-    "load": "agent",
+    "load": "loading",
     "compose": "composition",
     "Evaluation": "evaluation",
     "evaluate": "evaluation",

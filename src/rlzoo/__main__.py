@@ -66,7 +66,7 @@ def _dispatch(args: argparse.Namespace) -> None:
     from omegaconf import OmegaConf
 
     if command in COMMANDS:
-        _use_saved_run(command, rest)
+        _use_saved_run(command, rest, args.config_dir)
     elif args.cfg:
         print(OmegaConf.to_yaml(rlzoo.compose(*args.words, config_dirs=args.config_dir)), end="")
     elif args.multirun:
@@ -77,7 +77,7 @@ def _dispatch(args: argparse.Namespace) -> None:
         rlzoo.train(rlzoo.compose(*args.words, config_dirs=args.config_dir))
 
 
-def _use_saved_run(command: str, words: list[str]) -> None:
+def _use_saved_run(command: str, words: list[str], config_dirs: list[str]) -> None:
     from rlzoo.config.overrides import GROUPS
 
     if not words:
@@ -88,10 +88,10 @@ def _use_saved_run(command: str, words: list[str]) -> None:
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger("rlzoo").setLevel(logging.INFO)
     if command == "evaluate":
-        print(rlzoo.evaluate(run, *overrides, **options))
+        print(rlzoo.evaluate(run, *overrides, config_dirs=config_dirs, **options))
     elif command == "export":
-        print(f"Wrote {rlzoo.export(run, *overrides, **options)}")
-    elif path := rlzoo.play(run, *overrides, **options):
+        print(f"Wrote {rlzoo.export(run, *overrides, config_dirs=config_dirs, **options)}")
+    elif path := rlzoo.play(run, *overrides, config_dirs=config_dirs, **options):
         print(f"Wrote {path}")
 
 

@@ -1,22 +1,14 @@
 """A trained policy to act with."""
 
 from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from rlzoo import machine
-from rlzoo.build import build_policy, build_transforms
-from rlzoo.composition import reopen
-from rlzoo.config.run import RunConfig
-from rlzoo.errors import ConfigError, unknown
+from rlzoo.errors import ConfigError
 from rlzoo.networks.policy import Policy
-from rlzoo.player import AGENT, load_weights
-from rlzoo.recipes import build_envs
-from rlzoo.runs import checkpoints
 from rlzoo.seeds import Stream, derive, open_uniforms
 from rlzoo.spaces import Spaces, flat_obs, shape_of
 from rlzoo.unroll import Obs
@@ -77,28 +69,3 @@ class Agent:
                 raise ConfigError(f"'{name}' must be {space.dtype}, as the environment gives it, not {array.dtype}.")
             batch[name] = torch.from_numpy(np.array(array, space.dtype, order="C")).to(self.policy.device)
         return batch
-
-
-def load(
-    run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False, player: str = AGENT
-) -> Agent:
-    """Return the agent of a run folder's newest checkpoint, of the one named, or of a checkpoint file.
-
-    It is on the CPU unless the overrides hold `device=cuda`. `trust` lets the saved config import its environment.
-    `player` can name a curriculum's other student.
-    """
-    return open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player)[1]
-
-
-def open_run(
-    run: str | Path, overrides: Sequence[str], checkpoint: str | Path | None, player: str = AGENT
-) -> tuple[RunConfig, Agent]:
-    state = checkpoints.read(checkpoints.find(run, checkpoint), lazily=True)
-    if player not in state["students"]:
-        raise unknown("student", player, state["students"])
-    config = reopen(state["config"], ["device=auto", *overrides])
-    # The first weights are thrown away, so they should not use up the caller's random numbers.
-    with torch.random.fork_rng(devices=[]), closing(build_envs(config.env, config.preprocess)(1)) as probe:
-        policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
-    load_weights(policy, transforms, state["players"][player])
-    return config, Agent(policy.for_acting(), reward_scale=transforms.reward_scale, seed=config.seed)

@@ -53,9 +53,9 @@ def typed(config: DictConfig) -> RunConfig:
     return schema.parse(RunConfig, schema.parse(RunConfig, _resolved(config)).resolved())
 
 
-def reopen(saved: dict[str, Any], overrides: Sequence[str]) -> RunConfig:
+def reopen(saved: dict[str, Any], overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()) -> RunConfig:
     """Return a checkpoint's config with overrides laid on it."""
-    with Catalog().opened() as catalog:
+    with Catalog(config_dirs).opened() as catalog:
         return schema.parse(RunConfig, _overridden(catalog, saved, Overrides.parse(overrides)))
 
 

@@ -1,7 +1,7 @@
 """Scoring an agent on whole episodes."""
 
 import logging
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from rlzoo import machine, schema
-from rlzoo.agent import Agent, open_run
+from rlzoo.agent import Agent
 from rlzoo.config.run import EvaluationConfig
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.envs.wrapper import Wrapped
+from rlzoo.loading import open_run
 from rlzoo.player import AGENT
 from rlzoo.recipes import build_tests
 from rlzoo.seeds import Stream, derive, seeded_globals
@@ -75,18 +76,19 @@ def evaluate(
     checkpoint: str | Path | None = None,
     trust: bool = False,
     player: str = AGENT,
+    config_dirs: Sequence[str | Path] = (),
     **options: Any,
 ) -> Evaluation:
     """Play a saved agent in the environment that it was trained in, changed by any overrides.
 
     Args:
-        run, checkpoint, trust, player: as for `load`.
+        run, checkpoint, trust, player, config_dirs: as for `load`.
         options: `episodes`, `num_envs`, `greedy`, `max_episode_steps`, `levels` and `verbose`, and a `seed` in
             place of the run's.
     """
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
     how = schema.parse(EvaluationConfig, options)
-    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, player)
+    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, player, config_dirs)
     result = Evaluation()
     for _ in running_tests(agent, build_tests(config, config.env, how.levels, agent.policy), how, config.seed, result):
         pass

@@ -1,6 +1,7 @@
 """A trained policy as a `torch.export` program, which needs only torch to act."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
 from rlzoo import schema
-from rlzoo.agent import open_run
 from rlzoo.config.run import RunConfig, choose_entries
 from rlzoo.envs.atari.config import AtariFrames
 from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
+from rlzoo.loading import open_run
 from rlzoo.networks.policy import Policy
 from rlzoo.player import AGENT
 from rlzoo.runs.folder import new_file, replacing
@@ -35,16 +36,21 @@ class ExportConfig:
 
 
 def export(
-    run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False, **options: Any
+    run: str | Path,
+    *overrides: str,
+    checkpoint: str | Path | None = None,
+    trust: bool = False,
+    config_dirs: Sequence[str | Path] = (),
+    **options: Any,
 ) -> Path:
     """Write a saved agent as a program, `action, state = program(obs, state, uniform)`, and return its path.
 
     Args:
-        run, overrides, checkpoint, trust: as for `load`.
+        run, overrides, checkpoint, trust, config_dirs: as for `load`.
         options: those of `ExportConfig`.
     """
     how = schema.parse(ExportConfig, options)
-    config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, how.player)
+    config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, how.player, config_dirs)
     path, program = new_file(run, how.output, "policy", ".pt2"), _trace(agent.policy)
     description = json.dumps(_describe(config, agent.policy), indent=2)
     try:

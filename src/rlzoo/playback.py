@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import chain, takewhile
 from pathlib import Path
@@ -11,11 +12,11 @@ from unittest.mock import patch
 import numpy as np
 
 from rlzoo import schema
-from rlzoo.agent import open_run
 from rlzoo.config.run import EvaluationConfig
 from rlzoo.environment import Envs
 from rlzoo.errors import ConfigError
 from rlzoo.evaluation import Evaluation, playing
+from rlzoo.loading import open_run
 from rlzoo.player import AGENT
 from rlzoo.recipes import build_tests
 from rlzoo.runs.folder import new_file
@@ -41,12 +42,17 @@ class PlayConfig:
 
 
 def play(
-    run: str | Path, *overrides: str, checkpoint: str | Path | None = None, trust: bool = False, **options: Any
+    run: str | Path,
+    *overrides: str,
+    checkpoint: str | Path | None = None,
+    trust: bool = False,
+    config_dirs: Sequence[str | Path] = (),
+    **options: Any,
 ) -> Path | None:
     """Record a saved agent and return the GIF's path, or show it in a window. `options` are those of `PlayConfig`."""
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
     how = schema.parse(PlayConfig, options)
-    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, how.player)
+    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, how.player, config_dirs)
     path = None if how.window else new_file(run, how.output, "play", ".gif")
     limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
     episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)

@@ -1,0 +1,51 @@
+"""Opening a saved run as an agent."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import torch
+
+from rlzoo import machine
+from rlzoo.agent import Agent
+from rlzoo.build import build_policy, build_transforms
+from rlzoo.composition import reopen
+from rlzoo.config.run import RunConfig
+from rlzoo.errors import unknown
+from rlzoo.player import AGENT, load_weights
+from rlzoo.recipes import build_envs
+from rlzoo.runs import checkpoints
+
+
+def load(
+    run: str | Path,
+    *overrides: str,
+    checkpoint: str | Path | None = None,
+    trust: bool = False,
+    player: str = AGENT,
+    config_dirs: Sequence[str | Path] = (),
+) -> Agent:
+    """Return the agent of a run folder's newest checkpoint, of the one named, or of a checkpoint file.
+
+    It is on the CPU unless the overrides hold `device=cuda`. `trust` lets the saved config import its environment.
+    `player` can name a curriculum's other student. `config_dirs` hold your own options, for the overrides to choose.
+    """
+    return open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player, config_dirs)[1]
+
+
+def open_run(
+    run: str | Path,
+    overrides: Sequence[str],
+    checkpoint: str | Path | None,
+    player: str = AGENT,
+    config_dirs: Sequence[str | Path] = (),
+) -> tuple[RunConfig, Agent]:
+    state = checkpoints.read(checkpoints.find(run, checkpoint), lazily=True)
+    if player not in state["students"]:
+        raise unknown("student", player, state["students"])
+    config = reopen(state["config"], ["device=auto", *overrides], config_dirs)
+    # The first weights are thrown away, so they should not use up the caller's random numbers.
+    with torch.random.fork_rng(devices=[]), closing(build_envs(config.env, config.preprocess)(1)) as probe:
+        policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
+    load_weights(policy, transforms, state["players"][player])
+    return config, Agent(policy.for_acting(), reward_scale=transforms.reward_scale, seed=config.seed)
