@@ -3,12 +3,12 @@
 import math
 from dataclasses import field
 
-import numba
 import numpy as np
 
 from rlzoo.environment import Envs, EnvSource
 from rlzoo.envs.array_envs import ArrayEnvs
 from rlzoo.registry import register
+from rlzoo.runtime.jit import jit
 from rlzoo.schema import Count, settings
 
 GRAVITY, POLE_MASS, TOTAL_MASS, HALF_LENGTH, SECONDS_PER_STEP = 9.8, 0.1, 1.1, 0.5, 0.02
@@ -54,7 +54,7 @@ class CartPoles(ArrayEnvs):
         return self.state.T.astype(np.float32, order="C")
 
 
-@numba.njit(cache=True)
+@jit()
 def _euler_step(state: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Move [4, B] states on in place, and return which have fallen."""
     fell = np.empty(len(actions), np.bool_)

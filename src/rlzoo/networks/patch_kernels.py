@@ -4,8 +4,10 @@ import numba
 import numpy as np
 from numba.extending import overload
 
+from rlzoo.runtime.jit import jit
 
-@numba.njit(cache=True, nogil=True)
+
+@jit(nogil=True)
 def name_windows(
     grids: np.ndarray, corners: np.ndarray, offsets: tuple[int, ...], by_place: bool, limit: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -67,7 +69,7 @@ def _widened(value):  # type: ignore[no-untyped-def]  # Numba needs both signatu
     return lambda value: value
 
 
-@numba.njit(cache=True, nogil=True)
+@jit(nogil=True)
 def add_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
     """Add each of `rows` to the row of `total` that `index` names."""
     for n in range(len(index)):

@@ -1,10 +1,10 @@
 """A maze as data: a uint8 grid of the cells within its border, [H, W], which holds the goal and the agent too."""
 
-import numba
 import numpy as np
 from numpy.random import Generator
 
 from rlzoo.levels import Levels
+from rlzoo.runtime.jit import jit
 
 FLOOR, WALL, GOAL, AGENT = range(4)  # a cell of AGENT + h holds the agent with heading h
 HIDDEN = AGENT + 4
@@ -27,7 +27,7 @@ def random_cells(allowed: np.ndarray, rng: Generator) -> np.ndarray:
     return (allowed * (1 + rng.random(allowed.shape))).argmax(1)
 
 
-@numba.njit(cache=True)
+@jit()
 def shortest_paths(levels: Levels) -> np.ndarray:
     """Return the fewest moves between neighbouring cells from agent to goal, or -1 where there is no way."""
     count, height, width = levels.shape

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
@@ -10,6 +9,7 @@ from rlzoo.environment import Envs, Step
 from rlzoo.envs.level_queue import LevelQueue
 from rlzoo.envs.maze.grid import AGENT, CHANNELS, FLOOR, FORWARD, GOAL, HIDDEN, WALL, bordered, picture
 from rlzoo.levels import Levels
+from rlzoo.runtime.jit import jit
 from rlzoo.spaces import Arrays
 
 LEFT, RIGHT, AHEAD = range(3)  # the other four actions do nothing
@@ -72,12 +72,12 @@ class Mazes(Envs):
         self.queue.load_state_dict(state)
 
 
-@numba.njit(cache=True, inline="always")
+@jit(inline="always")
 def _cell(grid: np.ndarray, x: int, y: int) -> int:
     return grid[y, x] if 0 <= y < grid.shape[0] and 0 <= x < grid.shape[1] else WALL
 
 
-@numba.njit(cache=True)
+@jit()
 def _load(grids: np.ndarray, agents: np.ndarray, slots: np.ndarray, levels: Levels) -> None:
     for number, slot in enumerate(slots):
         grid, agent = grids[slot], agents[slot]
@@ -89,7 +89,7 @@ def _load(grids: np.ndarray, agents: np.ndarray, slots: np.ndarray, levels: Leve
                     agent[X], agent[Y], agent[HEADING], agent[ELAPSED] = x, y, cell - AGENT, 0
 
 
-@numba.njit(cache=True)
+@jit()
 def _advance(grids: np.ndarray, agents: np.ndarray, actions: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
     """Return the rewards, which agents reached their goals, and which ran out of time."""
     reward, solved, cut = np.zeros(len(agents)), np.zeros(len(agents), np.bool_), np.zeros(len(agents), np.bool_)
@@ -108,7 +108,7 @@ def _advance(grids: np.ndarray, agents: np.ndarray, actions: np.ndarray, limit: 
     return reward, solved, cut
 
 
-@numba.njit(cache=True)
+@jit()
 def _views(grids: np.ndarray, agents: np.ndarray, occlusion: bool) -> np.ndarray:
     """Return [B, row, column, 3] windows, each with its agent in the middle of the last row, facing the first."""
     views, window = np.empty((len(agents), VIEW, VIEW, 3), np.uint8), np.empty((VIEW, VIEW), np.uint8)
@@ -129,7 +129,7 @@ def _views(grids: np.ndarray, agents: np.ndarray, occlusion: bool) -> np.ndarray
     return views
 
 
-@numba.njit(cache=True)
+@jit()
 def _hide(window: np.ndarray) -> None:
     """Apply MiniGrid's rule: sight spreads along each row, and from there to the next, through all but walls."""
     seen = np.zeros((VIEW, VIEW), np.bool_)

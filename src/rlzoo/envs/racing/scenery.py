@@ -1,9 +1,9 @@
 """Drawing a track, in Gymnasium's colours but straight at the size wanted. Every shape is a quadrilateral."""
 
-import numba
 import numpy as np
 
 from rlzoo.envs.racing.track import SIDE, Track
+from rlzoo.runtime.jit import jit
 
 FINE = 2  # samples each way for a pixel
 PATCH = SIDE / 20  # the side of the lighter squares of grass
@@ -55,7 +55,7 @@ def reduced(canvas: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(cv2.resize(channels, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGBA2RGB)
 
 
-@numba.njit(cache=True)
+@jit()
 def paint(
     canvas: np.ndarray,
     quads: np.ndarray,

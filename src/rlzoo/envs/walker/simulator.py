@@ -4,12 +4,12 @@ import math
 from itertools import pairwise
 from typing import Any
 
-import numba
 import numpy as np
 from Box2D import b2BodyDef, b2World
 from gymnasium.envs.box2d import bipedal_walker as stock
 
 from rlzoo.envs.walker import terrain
+from rlzoo.runtime.jit import jit
 
 _SPEEDS = (stock.SPEED_HIP, stock.SPEED_KNEE) * 2
 _RAYS = stock.LIDAR_RANGE * np.array([(math.sin(0.15 * ray), -math.cos(0.15 * ray)) for ray in range(10)])
@@ -88,7 +88,7 @@ class TerrainWalker(stock.BipedalWalker):
         return _observe(np.array(body), x, position.y, self.segments), reward, fell or x > _FINISH, False, {}
 
 
-@numba.njit(cache=True)
+@jit()
 def _observe(body: np.ndarray, x: float, y: float, segments: np.ndarray) -> np.ndarray:
     """Return the body's state, then the share of each lidar ray that is free. Box2D would call back for each hit."""
     obs = np.ones(len(body) + len(_RAYS), np.float32)
