@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from rlzoo import team
+from rlzoo import schema, team
 from rlzoo.config.resuming import part_changes
 from rlzoo.config.run import RunConfig
 from rlzoo.errors import ConfigError, RunError
@@ -49,7 +49,7 @@ class Launch:
         if self.limits.reached() == "total_steps" and (summary := team.gather(self.folder.read_summary())[0]):
             log.info("The run has already taken %s steps. Raise total_steps to go on.", f"{self.progress.steps:,}")
             return summary
-        self.folder.record_launch(self.config.resolved(), self.progress.steps)
+        self.folder.record_launch(self.config.resolved(), self.progress.steps, self._saved_config)
         try:
             self.trainer.collector.wait_until_ready()
             if not self.config.resume:
@@ -92,10 +92,14 @@ class Launch:
         """Load what `resume` or `init_from` names, and return the recorder's state if there is one."""
         config, player = self.config, self.trainer.player
         self._saved_at = 0
+        self._saved_config: dict[str, Any] | None = None
         if config.resume:
             state = checkpoints.read(checkpoints.find(config.resume))
             self.trainer.load_state_dict(state)
             self._saved_at = self.progress.steps
+            self._saved_config = state["config"]
+            with suppress(ConfigError):  # a setting that an earlier release lacked is no change, so fill it in
+                self._saved_config = schema.parse(RunConfig, state["config"]).resolved()
             log.info("Resuming at step %s.", f"{self.progress.steps:,}")
             return state["recorder"]
         if config.init_from:

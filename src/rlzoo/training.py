@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 class Run:
     dir: Path
     summary: dict[str, Any]  # as in summary.json
+    signal: str | None = None  # the name of any that came during the launch, even if the run finished
 
     def __fspath__(self) -> str:
         """Let a run stand wherever its folder can."""
@@ -92,7 +93,8 @@ def _launch(config: RunConfig, folder: RunFolder) -> Run:
             trainer = resources.enter_context(closing(build_trainer(config)))
             trainer = Supervisor(trainer, config) if trainer.collector.learns_in_workers else trainer
             launch = Launch(config, folder, trainer, signals)
-            return Run(folder.path, resources.enter_context(closing(launch)).run())
+            summary = resources.enter_context(closing(launch)).run()
+        return Run(folder.path, summary, launch.limits.signal or signals.received)
     except BaseException as error:
         refused = launch is None or (isinstance(error, ConfigError) and not launch.progress.updates)
         if refused and not config.resume:

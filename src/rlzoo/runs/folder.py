@@ -1,16 +1,11 @@
 """A run's folder: claiming it, and writing whole files into it."""
 
-import fcntl
 import json
 import os
-import platform
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import IO, Any
@@ -18,11 +13,11 @@ from typing import IO, Any
 import yaml
 
 from rlzoo.errors import ConfigError
+from rlzoo.runs import launches
 from rlzoo.runs.layout import Files, Folders
-from rlzoo.version import __version__
+from rlzoo.runs.locks import marker_of, try_lock
 
 LOCK = ".lock"
-LIBRARIES = ("torch", "numpy", "gymnasium", "ale-py", "hydra-core")
 
 
 def task_name(env: dict[str, Any]) -> str:
@@ -87,34 +82,31 @@ class RunFolder:
             path.mkdir(parents=True, exist_ok=True)
             if not resume and any(path.iterdir()) and not (path / LOCK).exists():
                 raise occupied
-            self._lock = (path / LOCK).open("a")
+            lock = try_lock(path / LOCK)
         except OSError as error:
             raise ConfigError(f"Cannot use {path} as a run folder: {error.strerror}.") from error
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.close()
-            raise ConfigError(f"{path} is in use by a run that is still going.") from None
+        marker = marker_of(path / LOCK)
+        if lock is None:
+            hint = f" If it was killed on another machine, delete {marker}." if marker.exists() else ""
+            raise ConfigError(f"{path} is in use by a run that is still going.{hint}")
+        self._lock = lock
         if retry and not resume and not self._has_trained():
             self._remove_files()
-        if not resume and any(entry.name != LOCK for entry in path.iterdir()):
+        if not resume and any(entry.name not in (LOCK, marker.name) for entry in path.iterdir()):
             self.close()
             raise occupied
 
-    def record_launch(self, config: dict[str, Any], step: int) -> None:
+    def record_launch(self, config: dict[str, Any], step: int, saved: dict[str, Any] | None = None) -> None:
+        """Note a launch from `step`. For one that resumes, `saved` is the config in its checkpoint."""
         (self.path / Files.SUMMARY).unlink(missing_ok=True)  # the run is going on, so it has no ending
         with replacing(self.path / Files.CONFIG) as file:
             yaml.safe_dump(config, file, sort_keys=False, encoding="utf-8", allow_unicode=True)
-        launch = {
-            "time": datetime.now().astimezone().isoformat(timespec="seconds"),
-            "step": step,
-            "command": sys.orig_argv,
-            "versions": {"rlzoo": __version__, "python": platform.python_version()}
-            | {name: version(name) for name in LIBRARIES},
-            "git_revision": _git_revision(),
-        }
-        with (self.path / Files.LAUNCHES).open("a") as launches:
-            print(json.dumps(launch), file=launches)
+        earlier = launches.read(self.path / Files.LAUNCHES)
+        launch = launches.describe(step)
+        if saved is not None:
+            launch["changes"] = launches.changes(saved, earlier, step, config)
+        with replacing(self.path / Files.LAUNCHES) as file:
+            file.writelines(json.dumps(entry).encode() + b"\n" for entry in [*earlier, launch])
 
     def read_summary(self) -> dict[str, Any] | None:
         path = self.path / Files.SUMMARY
@@ -128,6 +120,7 @@ class RunFolder:
         """Take back all that a new run wrote before it was refused, so that the same run_dir can be tried again."""
         self._remove_files()
         (self.path / LOCK).unlink(missing_ok=True)
+        self.close()
         with suppress(OSError):
             self.path.rmdir()
 
@@ -142,12 +135,4 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def close(self) -> None:
-        self._lock.close()
-
-
-def _git_revision() -> str | None:
-    """Return the commit of the working directory's repository, if there is one."""
-    if not shutil.which("git"):
-        return None
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip() or None
+        self._lock.release()

@@ -48,14 +48,18 @@ class Limits:
         seconds, signals = zip(*team.gather((self.progress.seconds, self.signals.received)), strict=True)
         self.progress.seconds, self._signal = seconds[0], next(filter(None, signals), None)
 
+    @property
+    def signal(self) -> str | None:
+        """The name of the signal that this learner has received, or that all of them have agreed on."""
+        return self._signal if team.size() > 1 else self.signals.received
+
     def reached(self) -> str | None:
         """Return the name of the limit or signal that ends the launch, if one does."""
         if self.progress.steps >= self.progress.total_steps:
             return "total_steps"
         if self.progress.steps >= self.last_step:
             return "max_steps"
-        received = self._signal if team.size() > 1 else self.signals.received
-        return received or ("max_seconds" if self.progress.seconds >= self.last_second else None)
+        return self.signal or ("max_seconds" if self.progress.seconds >= self.last_second else None)
 
     def seconds_left(self, steps_per_second: float) -> float:
         steps = min(self.progress.total_steps, self.last_step) - self.progress.steps
