@@ -4,32 +4,26 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
 
 from rlzoo import team
 from rlzoo.errors import ConfigError, RunError
+from rlzoo.runtime import cgroups
 
 
 def cores() -> int:
-    """Return the number of cores that this process may use, within a container's quota and beside other learners."""
+    """Return the number of cores that this process may use, within its job's quota and beside other learners."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup_limit("cpu.max")
-    return max(1, (min(count, math.ceil(quota[0] / quota[1])) if quota else count) // team.neighbours())
+    return max(1, math.ceil(min(count, cgroups.cpu_quota())) // team.neighbours())
 
 
 def free_memory() -> int:
-    """Return the bytes that this process could still take, within a container's limit."""
-    available, limit = psutil.virtual_memory().available, _cgroup_limit("memory.max")
-    return min(available, limit[0] - psutil.Process().memory_info().rss) if limit else available
-
-
-def _cgroup_limit(name: str) -> list[int]:
-    path = Path("/sys/fs/cgroup", name)
-    words = path.read_text().split() if path.exists() else ["max"]
-    return [] if words[0] == "max" else [int(word) for word in words]
+    """Return the bytes that this process could still take, within its container's or its job's limit."""
+    within_limit = cgroups.free_memory(own_bytes=psutil.Process().memory_info().rss)
+    return int(min(psutil.virtual_memory().available, within_limit))
 
 
 def aligned(size: int) -> int:
@@ -89,11 +83,21 @@ def gpu_kernels(*, deterministic: bool) -> Iterator[None]:
 @contextmanager
 def whole_fp32() -> Iterator[None]:
     """Stop cuDNN from computing fp32 convolutions and recurrences in TF32, which keeps 10 of the 23 bits."""
-    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    cudnn: Any = torch.backends.cudnn
+    before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    _set_cudnn_precision("ieee", "ieee")
     try:
         yield
     finally:
-        torch.backends.cudnn.allow_tf32 = before
+        _set_cudnn_precision(*before)
+
+
+def _set_cudnn_precision(convolutions: str, recurrences: str) -> None:
+    cudnn: Any = torch.backends.cudnn
+    # Reading this older flag raises unless it agrees with the newer ones, and other code may still read it.
+    cudnn.allow_tf32 = convolutions == "tf32"
+    cudnn.conv.fp32_precision = convolutions
+    cudnn.rnn.fp32_precision = recurrences
 
 
 @contextmanager
