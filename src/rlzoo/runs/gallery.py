@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFont
 
 from rlzoo.runs.folder import replacing
 
 MARGIN, CAPTION = 6, 14  # pixels
+GIF_TRAILER = b";"
 _FONT = ImageFont.load_default()
 
 
@@ -38,10 +39,24 @@ def side_by_side(views: dict[str, Image.Image], footer: str) -> np.ndarray:
 
 
 def write_gif(path: Path, pictures: Iterable[np.ndarray], seconds_per_frame: float) -> None:
-    first, *rest = (Image.fromarray(picture).quantize(method=Image.Quantize.FASTOCTREE) for picture in pictures)
+    """Write each picture as it comes. Pillow's `save_all` would hold them all until the last."""
     duration = max(20, round(1000 * seconds_per_frame, -1))  # viewers slow down frames shorter than 20 ms
+    shown = None
     with replacing(path) as file:
-        first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+        for picture in pictures:
+            image = Image.fromarray(picture).convert("RGB")
+            frame = image.resize(shown.size if shown else image.size).quantize(method=Image.Quantize.FASTOCTREE)
+            colours = frame.convert("RGB")
+            if shown is None:
+                header, _ = GifImagePlugin.getheader(frame.copy(), info={"loop": 0})
+                file.writelines(header)
+                changed = (0, 0, *frame.size)
+            else:  # a frame is drawn over the one before, and needs at least one pixel
+                changed = ImageChops.difference(colours, shown).getbbox() or (0, 0, 1, 1)
+            patch = frame.crop(changed)
+            file.writelines(GifImagePlugin.getdata(patch, changed[:2], duration=duration, include_color_table=True))
+            shown = colours
+        file.write(GIF_TRAILER)
 
 
 def save_picture(folder: Path, step: int, picture: np.ndarray) -> None:
