@@ -1,6 +1,8 @@
 """Real Ray, kept to loopback."""
 
 import ipaddress
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -89,3 +91,19 @@ def test_a_stuck_ray_actor_ends_itself_and_is_named():
     settings = ["backend=ray", "num_envs=1", "unroll_length=16", "backend.timeout=3", "backend.restarts=0"]
     with pytest.raises(rlzoo.RunError, match="Actor 0 died, lost its node, or took no step"):
         rlzoo.train(*toy("Counter", fault="hang"), *settings)
+
+
+def test_a_frozen_ray_actor_is_noticed_and_replaced(caplog):
+    settings = [*toy("Counter", fault="hello", fault_at=1), "backend=ray", "num_envs=1", "unroll_length=16"]
+    with trainer_for(*settings, "backend.timeout=3", "backend.max_lag=0") as trainer:
+        trainer.collector.collect()
+        frozen = psutil.Process(int(re.search(r"process (\d+) was told hello", caplog.text)[1]))
+        assert frozen in psutil.Process().children(recursive=True)
+        frozen.suspend()
+        try:
+            assert trainer.collector.collect().length == 16
+            assert "Actor 0 is frozen" in caplog.text
+            wait_for(lambda: not frozen.is_running() or frozen.status() == psutil.STATUS_ZOMBIE, seconds=30)
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                frozen.kill()

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from unittest.mock import patch
+
+from rlzoo.runtime.environ import variables_set
 
 
 @contextmanager
@@ -20,6 +21,8 @@ def kept_to_loopback(home: Path) -> Iterator[None]:
     By default they listen on the machine's outward address and report usage. Even with that off, the head asks the
     metadata addresses of three clouds where it is, unless it finds a cluster's config in its home.
     """
+    from ray._private import ray_constants
+
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     environment = {
         "HOME": str(home),
@@ -27,8 +30,14 @@ def kept_to_loopback(home: Path) -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
     }
-    with patch.dict(os.environ, environment), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
-        yield
+    # This process read the variable into a constant when it imported Ray.
+    was_enabled = ray_constants.ENABLE_RAY_CLUSTER
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    try:
+        with variables_set(environment):
+            yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = was_enabled
 
 
 @cache

@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import threading
 import time
+import uuid
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,6 +31,8 @@ from rlzoo.registry import register
 from rlzoo.schema import NonNegative, settings
 from rlzoo.unroll import Episode, Trace, Unroll
 
+PATIENCE = 2  # times the timeout that the learner waits, so that an actor that can end itself does so first
+
 
 @settings
 class RayConfig(RemoteConfig):
@@ -48,14 +51,17 @@ class Packed(NamedTuple):
 
 
 class RayHost:
-    """The program of a Ray actor. It ends its own process when a call is stuck, since the learner cannot look in."""
+    """The program of a Ray actor. It ends its own process when a call is stuck, and so leaves a traceback.
 
-    def __init__(self, job: bytes, slots: range, timeout: float, home: str | None) -> None:
+    A process that is frozen cannot, so it also posts its progress under `key` in Ray's store, for the learner to see.
+    """
+
+    def __init__(self, job: bytes, slots: range, timeout: float, home: str | None, key: str) -> None:
         os.environ.update({"HOME": home} if home else {})
         process.tune()
         self.host, self.busy = Host(job, slots, threads=1), False
         self.codec: Codec | None = None
-        threading.Thread(target=self._watch, args=(timeout,), daemon=True).start()
+        threading.Thread(target=self._watch, args=(timeout, key), daemon=True).start()
 
     def answer(self, call: Call, weights: Any = None) -> Reply:
         self.busy = True
@@ -70,7 +76,9 @@ class RayHost:
     def close(self) -> None:
         self.host.close()
 
-    def _watch(self, timeout: float) -> None:
+    def _watch(self, timeout: float, key: str) -> None:
+        from ray.experimental import internal_kv
+
         seen = -1
         while True:
             if (progress := self.host.progress) != seen or not self.busy:
@@ -78,16 +86,21 @@ class RayHost:
                 faulthandler.dump_traceback_later(
                     timeout * (1 if progress > 1 else START_UP_ALLOWANCE), file=2, exit=True
                 )
+            if progress != seen:
+                internal_kv._internal_kv_put(key, str(progress))
             seen = progress
             time.sleep(min(1, timeout / 4))
 
 
 class RayRemote(Remote):
-    def __init__(self, number: int, handle: Any, timeout: float) -> None:
+    def __init__(self, number: int, handle: Any, timeout: float, key: str) -> None:
         self.name, self.handle, self.timeout = f"Actor {number}", handle, timeout
         self.pending: deque[Any] = deque()
         self.codec: Codec | None = None
         self.started, self.waited = False, 0.0
+        self.key = key  # under which the actor posts its progress
+        self.progress = 0
+        self.silent = 0.0  # seconds of waiting since the last result, or the last progress that was seen
 
     def send(self, message: Any) -> None:
         self.pending.append(self.handle.answer.remote(*message))
@@ -99,7 +112,9 @@ class RayRemote(Remote):
             reply: Reply = ray.get(self.pending.popleft())
         except ray.exceptions.RayError as error:
             raise ActorLost(f"{self.name} died, lost its node, or took no step for backend.timeout: {error}") from None
-        self.started, result = True, reply.opened(self.name)
+        self.started = True
+        self.silent = 0.0
+        result = reply.opened(self.name)
         if not isinstance(result, Packed):
             return result
         self.codec = self.codec or Codec(
@@ -113,13 +128,28 @@ class RayRemote(Remote):
         self.waited += seconds
         if not self.started and self.waited > START_UP_ALLOWANCE * self.timeout:
             raise ActorLost(f"{self.name} has not started in {self.waited:.0f} s. The cluster may have no room for it.")
+        self.silent += seconds
+        if self.silent > PATIENCE * self.timeout:
+            self._check_progress()
+
+    def _check_progress(self) -> None:
+        from ray.experimental import internal_kv
+
+        progress = int(internal_kv._internal_kv_get(self.key) or 0)
+        if progress != self.progress:
+            self.progress = progress
+            self.silent = 0.0
+        elif progress > 1 or self.silent > PATIENCE * START_UP_ALLOWANCE * self.timeout:
+            raise ActorLost(f"{self.name} is frozen: it has taken no step in {self.silent:.0f} s (backend.timeout).")
 
     def end(self, deadline: float) -> None:
         import ray
+        from ray.experimental import internal_kv
 
         with suppress(ray.exceptions.RayError):
             ray.get(self.handle.close.remote(), timeout=max(0.01, deadline - time.monotonic()))
         ray.kill(self.handle)
+        internal_kv._internal_kv_del(self.key)
 
 
 @register("backend", "ray")
@@ -151,7 +181,9 @@ class Ray(RemoteCollector):
         # Ray ignores a soft wish for an actor that reserves nothing.
         actor = self._actor.options(scheduling_strategy=NodeAffinitySchedulingStrategy(self._nodes[number], soft=False))
         home = None if self.config.address else os.environ.get("HOME")  # the local Ray has been given another
-        return RayRemote(number, actor.remote(self._job, slots, self.config.timeout, home), self.config.timeout)
+        key = f"rlzoo/progress/{uuid.uuid4()}"
+        handle = actor.remote(self._job, slots, self.config.timeout, home, key)
+        return RayRemote(number, handle, self.config.timeout, key)
 
     def _choose_node(self, lost: str | None) -> str:
         """Take the one with the fewest actors for its cores. Ray is slow to notice that a node has died."""
