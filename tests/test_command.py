@@ -1,8 +1,11 @@
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 import yaml
+
+import rlzoo
 
 from helpers import python, toy
 
@@ -36,6 +39,13 @@ no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
         (["report", ".", "by=a,b"], "by=[a,b]"),
         (["plot", ".", "points=0"], "points should be greater than or equal to 1"),
         (["plot", ".", "output=a.pdf"], "must be a .png file"),
+        (["-m", "evaluate", "."], "-m is for training"),
+        (["list", "-m"], "-m is for training"),
+        (["report", ".", "--cfg"], "--cfg is for training"),
+        (["--cfg", "play", "."], "--cfg is for training"),
+        (["plot", ".", "--config-dir", "."], "--config-dir has no effect on plot"),
+        (["-m", "--cfg", "seed=1,2"], "the config of one run"),
+        (["evaluate", ".", "config_dirs=[mine]"], "--config-dir DIR"),
         (["resume=nowhere"], "nowhere does not exist"),
         ([*POLE, "algo.gama=0.9"], "Did you mean 'algo.gamma'"),
         ([*POLE, "+algo.gama=0.9"], "Did you mean 'algo.gamma'"),
@@ -112,3 +122,24 @@ rlzoo.__main__.main(["list", "algo"])
 assert "torch" not in sys.modules
 """
     assert "algo=a2c" in python("-c", script)
+
+
+def test_the_commands_on_a_saved_run_read_the_users_options(command, small_run):
+    Path("mine/env").mkdir(parents=True)
+    Path("mine/env/brief.yaml").write_text("name: cartpole\nmax_episode_steps: 3")
+    words = [small_run.dir, "env=brief", "--config-dir", "mine"]
+    assert rlzoo.evaluate(small_run.dir, "env=brief", config_dirs=["mine"], episodes=2).lengths == [3, 3]
+    assert "of mean length 3" in command("evaluate", *words, "episodes=2")[1]
+    assert [command(name, *words)[0] for name in ("play", "export")] == [0, 0]
+
+
+def test_a_module_in_the_working_directory_is_found_but_only_for_the_users_own_settings(command, monkeypatch):
+    # As under the `rlzoo` script, which unlike `python -m` leaves the working directory off the path.
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
+    Path("nearby.py").write_text("from gymnasium.envs.classic_control import CartPoleEnv as Pole")
+    words = ["algo=a2c", "env=gym", "env.id=nearby:Pole", "backend.workers=1", "total_steps=1", "run_dir=run"]
+    assert command(*words)[0] == 0
+    del sys.modules["nearby"]
+    assert "trust=true" in command("evaluate", "run")[2]
+    assert command("evaluate", "run", "episodes=1", "trust=true")[0] == 0
+    del sys.modules["nearby"]

@@ -5,6 +5,7 @@ defaults:
   - override /preprocess: atari_deepmind
   - override /optimizer: rmsprop
 
+use_tuned: false
 total_steps: 10_000_000
 num_envs: 16
 unroll_length: 5

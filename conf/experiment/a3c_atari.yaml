@@ -4,6 +4,7 @@ defaults:
   - override /algo: a3c
   - override /preprocess: atari_a3c
 
+use_tuned: false
 unroll_length: 5
 backend: {workers: 16}
 network: {init: glorot, policy_gain: 1.4, value_gain: 1.4} # the lengths of Glorot's rows for so few outputs

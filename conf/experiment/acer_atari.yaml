@@ -6,6 +6,7 @@ defaults:
   - override /optimizer: rmsprop_tf
   - override /replay: poisson
 
+use_tuned: false
 num_envs: 16
 unroll_length: 20
 replay: {capacity: 50_000, min_steps: 10_000}

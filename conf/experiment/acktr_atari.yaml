@@ -5,6 +5,7 @@ defaults:
   - override /preprocess: atari_deepmind
   - override /optimizer: kfac
 
+use_tuned: false
 total_steps: 10_000_000
 num_envs: 32
 unroll_length: 20

@@ -5,6 +5,7 @@ defaults:
   - override /preprocess: atari_deepmind
   - override /network: nature_narrow
 
+use_tuned: false
 total_steps: 204_800_000
 max_seconds: 72_000
 num_envs: 8

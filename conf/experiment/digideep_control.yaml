@@ -6,6 +6,7 @@ defaults:
   - override /preprocess: control
   - override /network: mlp
 
+use_tuned: false
 num_envs: 4
 unroll_length: 512
 algo: {epochs: 10, minibatches: 2, clip: 0.1, clip_value: true, entropy_weight: 0.0}

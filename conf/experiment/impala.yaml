@@ -5,6 +5,7 @@ defaults:
   - override /preprocess: atari_plain
   - override /optimizer: rmsprop
 
+use_tuned: false
 total_steps: 50_000_000
 num_envs: 32
 unroll_length: 20

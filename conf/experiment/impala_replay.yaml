@@ -7,6 +7,7 @@ defaults:
   - override /optimizer: rmsprop
   - override /replay: uniform
 
+use_tuned: false
 total_steps: 15_000_000
 num_envs: 35
 unroll_length: 10

@@ -4,6 +4,7 @@ defaults:
   - override /algo: ppo
   - override /preprocess: atari_deepmind
 
+use_tuned: false
 total_steps: 10_000_000
 num_envs: 8
 unroll_length: 128

@@ -7,6 +7,7 @@ defaults:
   - override /network: openai_large
   - override /intrinsic: rnd
 
+use_tuned: false
 total_steps: 492_000_000
 num_envs: 128
 unroll_length: 128

@@ -8,6 +8,7 @@ defaults:
   - override /intrinsic: rnd
   - override /replay: poer
 
+use_tuned: false
 total_steps: 1_073_741_824
 num_envs: 128
 unroll_length: 128

@@ -4,7 +4,8 @@ import argparse
 import logging
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,42 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.words.insert(0, args.cfg)
     process.tune()
     try:
-        _dispatch(args)
+        _check_flags(args)
+        with _importing_from_here(args.words):
+            _dispatch(args)
     except RlzooError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2 if isinstance(error, ConfigError) else 1
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _check_flags(args: argparse.Namespace) -> None:
+    command = args.words[0] if args.words else ""
+    if command in COMMANDS and (args.multirun or args.cfg):
+        raise ConfigError(f"{'-m' if args.multirun else '--cfg'} is for training, and has no effect on {command}.")
+    if command in ("report", "plot") and args.config_dir:
+        raise ConfigError(f"--config-dir has no effect on {command}, which reads each run's saved settings.")
+    if args.multirun and args.cfg:
+        raise ConfigError("--cfg prints the config of one run. Leave out -m, and give each key one value.")
+
+
+@contextmanager
+def _importing_from_here(words: list[str]) -> Iterator[None]:
+    """Let the `rlzoo` script find `env.id=module:ID` in the working directory, as `python -m rlzoo` does."""
+    # That directory may be someone else's run, from which nothing is imported unless the user asks.
+    opens_a_run = any(word in COMMANDS or re.match(r"\+*resume=(?!auto$)", word) for word in words)
+    asks = any(re.match(r"\+*(trust=true$|(test\.)?env(\.id)?=)", word, re.IGNORECASE) for word in words)
+    if sys.flags.safe_path or (opens_a_run and not asks):
+        yield
+        return
+    here = str(Path.cwd())
+    sys.path.append(here)
+    try:
+        yield
+    finally:
+        sys.path.remove(here)
 
 
 def _dispatch(args: argparse.Namespace) -> None:
@@ -85,6 +115,8 @@ def _use_saved_run(command: str, words: list[str], config_dirs: list[str]) -> No
     (run, *lines), of_the_run = words, re.compile(rf"[+~]*({'|'.join(GROUPS)}|device|precision)\b").match
     overrides = list(filter(of_the_run, lines))
     options = {key: value for key, value in _options(lines).items() if not of_the_run(key)}
+    if "config_dirs" in options or "run" in options:
+        raise ConfigError(f"Name folders as in: python -m rlzoo {command} RUN_DIR --config-dir DIR")
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger("rlzoo").setLevel(logging.INFO)
     if command == "evaluate":

@@ -1,7 +1,6 @@
 """From overrides to a whole, checked config."""
 
 import copy
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,10 +14,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlzoo import registry, schema
-from rlzoo.config.catalog import Catalog
+from rlzoo.config.catalog import Catalog, Experiment
 from rlzoo.config.overrides import Overrides, escaped, merged
-from rlzoo.config.resuming import AUTO, check_resumable
+from rlzoo.config.resuming import AUTO, check_resumable, with_moved_files
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose, schema_of
+from rlzoo.config.trust import check_trusted
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
@@ -27,6 +27,7 @@ from rlzoo.runs import checkpoints
 from rlzoo.spaces import can_mask, image_layout
 
 MASK = "action_mask"  # the entry in which PettingZoo and RLlib, among others, say which actions are allowed
+KINDS_OF_SPACES = ("pixel_control", "pixels", "control", "vectors")
 _IDENTITY: dict[str, Callable[[Any], Any]] = {"env": methodcaller("get", "name"), "preprocess": set}
 
 
@@ -35,7 +36,7 @@ def compose(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> DictConf
 
     Its layers, weakest first: the schemas, the groups' files, what is tuned for the learner and the kind of
     environment, the algorithm's file, what is tuned for curricula on that kind, the experiment, and the overrides. An
-    experiment skips the tuned layers.
+    experiment with `use_tuned: false` skips the tuned layers.
     """
     parsed = Overrides.parse(overrides)
     with Catalog(config_dirs).opened() as catalog:
@@ -70,22 +71,39 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
         kinds, found = _kinds(make_envs.source, probe), _masking(probe, draft["network"])
     found["method"] = draft["method"] or _method(catalog, catalog.options(choices), draft["algo"].get("name"))
     choices["kind"] = kinds[0]
-    if "experiment" in choices:
+    experiment = catalog.experiment(choices)
+    if not experiment.use_tuned:
         return merged(_load(catalog, choices), found)
-    layers = _load(catalog, choices | _tuned_learner(catalog, choices.get("algo"), draft["algo"].get("name"), kinds))
+    option = (experiment.choices | choices).get("algo")
+    layers = catalog.load(choices | _tuned_learner(catalog, option, draft["algo"].get("name"), kinds))
     layers["curriculum"] = _tuned_curriculum(catalog, layers["curriculum"], kinds[0])
     part, own = choose("curriculum", _resolved(settings, "curriculum"))
     if part.needs_whole_episodes(own) and isinstance(make_envs.source, LevelFamily):
         layers["unroll_length"] = max(layers["unroll_length"], make_envs.source.max_episode_steps or 0)
-    return merged(layers, found)
+    layers = _with_experiment(catalog, layers, experiment, choices)
+    return merged(_with_choices(catalog, layers, choices), found)
+
+
+def _with_experiment(
+    catalog: Catalog, layers: dict[str, Any], experiment: Experiment, choices: dict[str, Any]
+) -> dict[str, Any]:
+    """Let an experiment beat what was tuned, as the same choices and values would on the command line."""
+    own_choices = {group: option for group, option in experiment.choices.items() if group not in choices}
+    layers = _with_choices(catalog, layers, own_choices)
+    for group in own_choices.keys() & NAMED_GROUPS:
+        layers[group] = _without_others_keys(group, layers[group])
+    return merged(layers, experiment.values)
 
 
 def _tuned_learner(catalog: Catalog, option: str | None, learner: str, kinds: list[str]) -> dict[str, str]:
     """Choose a tuned file. Without one of its own, a composition or a subclass takes that of its learner."""
     learners = {part: name for name, part in registry.parts("algo").items()}
     names = [option, *(learners[part] for part in registry.lookup("algo", learner).__mro__ if part in learners)]
-    found = [f"{name}/{kind}" for name in names for kind in kinds if catalog.has(f"tuned/{name}/{kind}")]
-    return {"tuned": found[0]} if found else {}
+    # A level family's episodes and budget are far from those of other tasks with the same spaces, so what the learner
+    # has for the family comes before what the composition has for the spaces.
+    files = [f"{name}/{kind}" for kind in kinds if kind not in KINDS_OF_SPACES for name in names]
+    files += [f"{name}/{kind}" for name in names for kind in kinds]
+    return next(({"tuned": file} for file in files if catalog.has(f"tuned/{file}")), {})
 
 
 def _tuned_curriculum(catalog: Catalog, curriculum: dict[str, Any], kind: str) -> dict[str, Any]:
@@ -97,7 +115,12 @@ def _tuned_curriculum(catalog: Catalog, curriculum: dict[str, Any], kind: str) -
 
 
 def _load(catalog: Catalog, choices: dict[str, Any]) -> dict[str, Any]:
-    layers = catalog.load(choices)
+    return _with_choices(catalog, catalog.load(choices), choices)
+
+
+def _with_choices(catalog: Catalog, layers: dict[str, Any], choices: dict[str, Any]) -> dict[str, Any]:
+    """Let the options that were chosen by name beat the other layers."""
+    layers = dict(layers)
     if "preprocess" in choices:  # other layers may set these entries' values, but may not add entries of their own
         chosen = catalog.load({"preprocess": choices["preprocess"]})["preprocess"]
         layers["preprocess"] = {key: layers["preprocess"][key] for key in chosen}
@@ -133,7 +156,8 @@ def _masking(probe: Envs, network: dict[str, Any]) -> dict[str, Any]:
 def _resumed(catalog: Catalog, overrides: Overrides, source: str) -> dict[str, Any]:
     if Path(source).expanduser().is_file():
         raise ConfigError(f"resume takes a run's folder. To start from the weights in one file, use init_from={source}")
-    saved = checkpoints.read(checkpoints.find(source), lazily=True)["config"]
+    file = checkpoints.find(source)
+    saved = with_moved_files(checkpoints.read(file, lazily=True)["config"], file)
     values = _overridden(catalog, saved | {"run_dir": None}, overrides)
     if values["run_dir"] and Path(values["run_dir"]).expanduser().resolve() != Path(source).expanduser().resolve():
         raise ConfigError("A resumed run stays in its folder. To branch from it in another run_dir, use init_from.")
@@ -154,16 +178,21 @@ def _overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -
         chosen = catalog.load({group: option})[group]
         # A choice keeps the saved settings that still apply, unless it is another environment or other entries.
         identity = _IDENTITY.get(group, bool)
-        values[group] = merged(values[group], chosen) if identity(chosen) == identity(values[group]) else chosen
-    values = _finish(values, overrides)
-    for before, now in ((saved["env"], values["env"]), (saved["test"]["env"], values["test"]["env"])):
-        module = str(now.get("id", "")).rpartition(":")[0]
-        if module and now["id"] == before.get("id") and module not in sys.modules and not values["trust"]:
+        keeps = identity(chosen) == identity(values[group]) and not _is_unregistered(group, values)
+        values[group] = merged(values[group], chosen) if keeps else chosen
+    for group in NAMED_GROUPS:
+        if _is_unregistered(group, values) and not overrides.get(f"{group}.name"):
             raise ConfigError(
-                f"This run's config would import the module '{module}', which runs its code. "
-                "Add trust=true if you trust it. In Python, you can also import it first."
+                f"Unknown {group} '{values[group].get('name')}' in this run's config. "
+                "Install its plugin, or in Python import the module that registers it first."
             )
+    values = _finish(values, overrides)
+    check_trusted(saved, values)
     return values
+
+
+def _is_unregistered(group: str, values: dict[str, Any]) -> bool:
+    return group in NAMED_GROUPS and values[group].get("name") not in registry.parts(group)
 
 
 def _finish(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
@@ -180,6 +209,8 @@ def _filled(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     """Return the layers with the schemas' defaults under them, for interpolations, and the overrides on top."""
     values = merged(schema.defaults(RunConfig), copy.deepcopy(layers))
     for group in NAMED_GROUPS:
+        if "name" not in values[group]:
+            raise ConfigError(f"The file of the chosen {group} must say which part it is for, under `name`.")
         if group in overrides.choices:
             values[group] = _without_others_keys(group, values[group])
         part = registry.lookup(group, overrides.get(f"{group}.name") or values[group].get("name"))

@@ -1,5 +1,7 @@
 """Users' text files, such as mazes and circuits."""
 
+import filecmp
+import os
 from pathlib import Path
 
 from rlzoo.errors import ConfigError
@@ -13,6 +15,26 @@ def names_a_file(name: str) -> bool:
 def anchored(names: list[str]) -> list[str]:
     """Return the names with their paths made absolute, so that a run can be resumed from any directory."""
     return [str(Path(name).expanduser().absolute()) if names_a_file(name) else name for name in names]
+
+
+def followed(name: str, old_folder: Path, new_folder: Path) -> str:
+    """Return where a file is now, if it is gone from its absolute path and has moved along with a folder."""
+    if not Path(name).is_absolute() or _exists(name):
+        return name
+    moved = os.path.normpath(new_folder / os.path.relpath(name, old_folder))
+    return moved if _exists(moved) else name
+
+
+def is_moved(old: str, new: str) -> bool:
+    """Return whether two absolute paths are one file, before and after it was moved or copied."""
+    if not (Path(old).is_absolute() and Path(new).is_absolute() and _exists(new)):
+        return False
+    return filecmp.cmp(old, new, shallow=False) if _exists(old) else Path(old).name == Path(new).name
+
+
+def _exists(name: str) -> bool:
+    """Unlike `Path.exists`, it does not raise for a path in someone else's home."""
+    return os.access(name, os.R_OK)
 
 
 def labelled(names: list[str]) -> dict[str, str]:

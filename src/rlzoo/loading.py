@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -10,11 +11,15 @@ from rlzoo import machine
 from rlzoo.agent import Agent
 from rlzoo.build import build_policy, build_transforms
 from rlzoo.composition import reopen
-from rlzoo.config.run import RunConfig
-from rlzoo.errors import unknown
+from rlzoo.config.resuming import with_moved_files
+from rlzoo.config.run import RunConfig, choose
+from rlzoo.errors import ConfigError, unknown
 from rlzoo.player import AGENT, load_weights
 from rlzoo.recipes import build_envs
 from rlzoo.runs import checkpoints
+
+# The groups that only training uses, each with a built-in part that can stand in.
+STAND_INS = {"optimizer": "adam", "replay": "none", "curriculum": "none", "backend": "inline"}
 
 
 def load(
@@ -40,12 +45,25 @@ def open_run(
     player: str = AGENT,
     config_dirs: Sequence[str | Path] = (),
 ) -> tuple[RunConfig, Agent]:
-    state = checkpoints.read(checkpoints.find(run, checkpoint), lazily=True)
+    file = checkpoints.find(run, checkpoint)
+    state = checkpoints.read(file, lazily=True)
     if player not in state["students"]:
         raise unknown("student", player, state["students"])
-    config = reopen(state["config"], ["device=auto", *overrides], config_dirs)
+    saved = _without_missing_parts(with_moved_files(state["config"], file))
+    config = reopen(saved, ["device=auto", *overrides], config_dirs)
     # The first weights are thrown away, so they should not use up the caller's random numbers.
     with torch.random.fork_rng(devices=[]), closing(build_envs(config.env, config.preprocess)(1)) as probe:
         policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
     load_weights(policy, transforms, state["players"][player])
     return config, Agent(policy.for_acting(), reward_scale=transforms.reward_scale, seed=config.seed)
+
+
+def _without_missing_parts(saved: dict[str, Any]) -> dict[str, Any]:
+    """Let an agent act without the user's own classes that only trained it."""
+    config = dict(saved)
+    for group, stand_in in STAND_INS.items():
+        try:
+            choose(group, saved[group])
+        except ConfigError:
+            config[group] = {"name": stand_in}
+    return config

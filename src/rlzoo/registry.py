@@ -1,12 +1,13 @@
 """The classes that config groups can name: rlzoo's own, installed plugins', and those registered at run time."""
 
+import dataclasses
 import pkgutil
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_type_hints
 
 from rlzoo.errors import ConfigError, unknown
 
@@ -35,9 +36,15 @@ def register(group: str, name: str) -> Callable[[Part], Part]:
     """
     if group not in PACKAGES:
         raise unknown("group", group, PACKAGES)
+    if not isinstance(name, str) or not name:
+        raise ConfigError(f"register takes a name, as in @register({group!r}, 'mine'), not {name!r}.")
 
     def decorate(part: Part) -> Part:
+        if not isinstance(part, type):
+            hint = " For a function that makes an environment, use gymnasium.register and env=gym." * (group == "env")
+            raise ConfigError(f"{group}={name} must be a class, not {part!r}.{hint}")
         if not _is_built_in(part):
+            _check_settings(part)
             _import_built_ins(group)
             if name in _parts[group] and _is_built_in(_parts[group][name]):
                 raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
@@ -71,6 +78,27 @@ def added_parts(group: str) -> dict[str, type]:
 def plugins() -> list[ModuleType]:
     """Import and return the modules that installed packages name in the `rlzoo.plugins` entry point."""
     return [import_module(entry.module) for entry in entry_points(group="rlzoo.plugins")]
+
+
+def _check_settings(part: type) -> None:
+    """Refuse a bad `Config` now: composing reads the settings of all of a group's parts, whichever is chosen."""
+    import gymnasium  # here, so that importing rlzoo stays quick
+
+    if not hasattr(part, "Config") and issubclass(part, gymnasium.Env):
+        return
+    config: Any = getattr(part, "Config", part)
+    title = f"{part.__name__}.Config"
+    if not (isinstance(config, type) and dataclasses.is_dataclass(config)):
+        raise ConfigError(f"{title} must be a class with the decorator rlzoo.schema.settings, or another dataclass.")
+    try:
+        hints = get_type_hints(config)
+    except NameError as error:
+        raise ConfigError(f"A type in {title} cannot be found: {error}.") from None
+    keys = {field.name for field in dataclasses.fields(config)}
+    if "name" in keys:
+        raise ConfigError(f"{title} cannot have a setting called `name`, which is the key that chooses the part.")
+    if "__dataclass_fields__" not in vars(config) and hints.keys() & vars(config).keys():
+        raise ConfigError(f"{title} needs the decorator rlzoo.schema.settings, or its own settings would be ignored.")
 
 
 def _is_built_in(part: type) -> bool:

@@ -27,10 +27,10 @@ def test_defaults_follow_the_spaces():
     assert ("rescale_action" in control.preprocess, "rescale_action" in vectors.preprocess) == (True, False)
 
 
-def test_layers_win_in_order_and_an_experiment_skips_the_tuned_one():
+def test_layers_win_in_order_and_a_recipe_can_skip_the_tuned_one():
     for name, text in {
         "algo/brisk": "name: ppo\nepochs: 7\nclip: 0.3",
-        "experiment/mine": "# @package _global_\nalgo: {clip: 0.4, gamma: 0.5}",
+        "experiment/mine": "# @package _global_\nuse_tuned: false\nalgo: {clip: 0.4, gamma: 0.5}",
     }.items():
         Path("mine", name).parent.mkdir(parents=True)
         Path(f"mine/{name}.yaml").write_text(text)
@@ -40,6 +40,19 @@ def test_layers_win_in_order_and_an_experiment_skips_the_tuned_one():
     recipe = rlzoo.compose("algo.gamma=0.6", "algo=brisk", "env=pong", "experiment=mine", config_dirs=["mine"]).algo
     assert (recipe.epochs, recipe.clip, recipe.gamma) == (7, 0.4, 0.6)
     assert recipe.lam == PPO.Config().lam != tuned.lam
+
+
+def test_every_published_recipe_skips_the_tuned_layers():
+    with Catalog().opened() as catalog:
+        tuned = [name for name in catalog.describe("experiment") if catalog.experiment({"experiment": name}).use_tuned]
+    assert tuned == []
+
+
+@pytest.mark.parametrize("env", ["maze", "car_racing", "walker"])
+def test_a_composition_takes_its_learners_tuning_for_a_level_family(env):
+    assert rlzoo.compose("algo=rnd", f"env={env}") == rlzoo.compose("algo=ppo", "intrinsic=rnd", f"env={env}")
+    budget = rlzoo.compose("algo=ppo", f"env={env}").total_steps
+    assert [rlzoo.compose(f"algo={algo}", f"env={env}").total_steps for algo in ("a3c", "acktr")] == [budget] * 2
 
 
 def test_swapping_a_part_drops_the_settings_of_the_one_it_replaces():

@@ -7,6 +7,7 @@ defaults:
   - override /network: car
   - override /preprocess: [terminal_time_limit, normalize_reward]
 
+use_tuned: false
 total_steps: 5_500_000
 num_envs: 16
 unroll_length: 125

@@ -6,6 +6,7 @@ defaults:
   - override /backend: processes
   - override /preprocess: terminal_time_limit
 
+use_tuned: false
 total_steps: 250_000_000
 num_envs: 32
 unroll_length: 256

@@ -6,6 +6,7 @@ defaults:
   - override /network: mlp
   - override /preprocess: [terminal_time_limit, normalize_reward]
 
+use_tuned: false
 total_steps: 2_000_000_000
 num_envs: 16
 unroll_length: 2048

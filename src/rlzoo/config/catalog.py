@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import yaml
 from hydra import version
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.defaults_list import DefaultsList, create_defaults_list
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
@@ -18,30 +18,46 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 
 from rlzoo import registry
+from rlzoo.config import option_files
+from rlzoo.config.option_files import OptionSource
 from rlzoo.config.overrides import Overrides, parse_line
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.games import UNPLAYABLE, atari_games
 
 BUILT_IN = Path(__file__).parents[1] / "conf"
+USE_TUNED = "use_tuned"  # in an experiment's file: false leaves out conf/tuned, as a published recipe must
+
+
+class Experiment(NamedTuple):
+    """What an experiment's file says, with the experiments that it builds on."""
+
+    choices: dict[str, Any]  # group -> option
+    values: dict[str, Any]
+    use_tuned: bool = True
 
 
 class Catalog:
-    """rlzoo's conf/, then each plugin's, then the user's `config_dirs`. Use it within `opened`.
+    """The user's `config_dirs`, then each plugin's conf/, then rlzoo's. The first to have an option provides it.
 
-    It has a Hydra loader of its own, so it also works inside another Hydra application.
+    Use it within `opened`. It has a Hydra loader of its own, so it also works inside another Hydra application.
     """
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
-        for directory in config_dirs:
-            if not Path(directory).is_dir():
+        if isinstance(config_dirs, str | Path):
+            raise ConfigError(f"config_dirs takes a list of folders, such as [{str(config_dirs)!r}].")
+        own_dirs = [Path(directory).expanduser().absolute() for directory in config_dirs]
+        for directory in own_dirs:
+            if not directory.is_dir():
                 raise ConfigError(f"The config directory {directory} does not exist.")
         plugin_dirs = [Path(module.__file__ or "").with_name("conf") for module in registry.plugins()]
-        self.directories = [BUILT_IN, *filter(Path.is_dir, plugin_dirs), *(Path(d).absolute() for d in config_dirs)]
+        self.added_dirs = [*own_dirs, *filter(Path.is_dir, plugin_dirs)]
+        self.directories = [*self.added_dirs, BUILT_IN]
 
     def search_path(self) -> ConfigSearchPath:
         path = create_config_search_path(f"file://{BUILT_IN}")
-        for directory in self.directories[1:]:
-            path.prepend("rlzoo", f"file://{directory}", anchor="schema")
+        SourcesRegistry.instance().register(OptionSource)
+        for directory in self.added_dirs:
+            path.prepend("rlzoo", f"{OptionSource.scheme()}://{directory}", anchor="main")
         return path
 
     @contextmanager
@@ -71,13 +87,12 @@ class Catalog:
         added = registry.added_parts(group) if group in registry.PACKAGES else {}
         lines = {name: inspect.cleandoc(part.__doc__ or "").partition("\n")[0] for name, part in added.items()}
         for directory in reversed(self.directories):
-            for file in (directory / group).glob("*.yaml"):
-                comments = (line for line in file.read_text("utf-8").splitlines() if line.startswith("# "))
-                lines[file.stem] = next((line[2:] for line in comments if "@package" not in line), "")
+            for file in option_files.listed(directory / group):
+                lines[file.stem] = option_files.description(file)
         return dict(sorted(lines.items()))
 
     def has(self, option: str) -> bool:
-        return any((directory / f"{option}.yaml").exists() for directory in self.directories)
+        return any(option_files.find(directory, option) for directory in self.directories)
 
     def checked_choices(self, overrides: Overrides) -> dict[str, Any]:
         choices = {g: o for g, o in overrides.choices.items() if (g, o) != ("experiment", "none")}
@@ -96,13 +111,34 @@ class Catalog:
             error = unknown(group, name, known)
             looks_like_id = group == "env" and "-v" in name
             raise ConfigError(f"{error} For a Gymnasium id, use env=gym env.id={name}") if looks_like_id else error
+        if group in registry.PACKAGES and (part := registry.added_parts(group).get(name)):
+            files = (option_files.find(directory, f"{group}/{name}") for directory in self.directories)
+            if next(filter(None, files), None) == BUILT_IN / group / f"{name}.yaml":
+                raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
 
     def load(self, choices: dict[str, Any]) -> dict[str, Any]:
         """Return the merged YAML of the chosen options, unresolved."""
         with self._composing(choices) as (loader, files):
             config = loader._compose_config_from_defaults_list(files.defaults, loader.repository)
         values: Any = OmegaConf.to_container(config)
+        if "experiment" in choices:
+            values.pop(USE_TUNED, None)
         return values
+
+    def experiment(self, choices: dict[str, Any]) -> Experiment:
+        """Return the chosen experiment apart from the other layers. It is empty if none is chosen."""
+        if "experiment" not in choices:
+            return Experiment({}, {})
+        with self._composing(choices) as (loader, files):
+            own = [file for file in files.defaults if (file.config_path or "").startswith("experiment/")]
+            values: Any = OmegaConf.to_container(loader._compose_config_from_defaults_list(own, loader.repository))
+            sources: list[Any] = [loader.repository.load_config(file.config_path or "") for file in own]
+        entries = [entry for source in sources for entry in source.defaults_list if entry.is_override()]
+        chosen = {entry.group.lstrip("/"): entry.value for entry in entries}
+        use_tuned = values.pop(USE_TUNED, True)
+        if not isinstance(use_tuned, bool):
+            raise ConfigError(f"{USE_TUNED} should be true or false, got {use_tuned!r}.")
+        return Experiment({group: chosen[group] for group in registry.PACKAGES if chosen.get(group)}, values, use_tuned)
 
     def options(self, choices: dict[str, Any]) -> dict[str, Any]:
         """Return the option that each group comes to, as one option may choose others."""
@@ -116,8 +152,8 @@ class Catalog:
         loader, overrides = ConfigLoaderImpl(self.search_path()), list(map(parse_line, lines))
         try:
             yield loader, create_defaults_list(loader.repository, "config", overrides, False, skip_missing=False)
-        except (HydraException, yaml.YAMLError) as error:
-            cause = str(error) or str(error.__cause__)
-            raise ConfigError(
-                f"Cannot compose {' '.join(lines)}: {cause.partition('Config search path')[0].strip()}"
-            ) from error
+        except ConfigError:
+            raise
+        except (HydraException, ValueError) as error:  # the latter is for a malformed defaults list
+            cause = (str(error) or str(error.__cause__)).partition("Config search path")[0]
+            raise ConfigError(f"Cannot compose {' '.join(lines)}: {' '.join(cause.split())}") from error

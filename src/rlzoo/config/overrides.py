@@ -24,7 +24,7 @@ def escaped(value: Any) -> Any:
     """Return plain values in a form that OmegaConf reads as they are. A saved `${oc.env:KEY}` must stay text."""
     if isinstance(value, dict):
         return {key: escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [escaped(item) for item in value]
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import is_dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from rlzoo import registry, schema
+from rlzoo import files, registry, schema
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
 from rlzoo.errors import ConfigError
+from rlzoo.runs.layout import Folders
 
 AUTO = "auto"  # as `resume`: continue the run in `run_dir` if there is one, and otherwise start it
 
@@ -17,6 +19,24 @@ class Change(NamedTuple):
     key: str
     saved: Any
     wanted: Any
+
+
+def with_moved_files(saved: Values, checkpoint: Path) -> Values:
+    """Return a checkpoint's config with the environments' files found again, if they have moved along with the run."""
+    old_folder = saved.get("run_dir")
+    holders = [folder.parent for folder in checkpoint.resolve().parents if folder.name == Folders.CHECKPOINTS]
+    if not (isinstance(old_folder, str) and holders):
+        return saved
+    new_folder = holders[0]
+
+    def followed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: followed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [followed(item) for item in value]
+        return files.followed(value, Path(old_folder), new_folder) if isinstance(value, str) else value
+
+    return saved | {section: followed(saved[section]) for section in ("env", "test")}
 
 
 def check_resumable(saved: Values, wanted: Values) -> None:
@@ -51,6 +71,12 @@ def _in_run(saved: Values, wanted: Values) -> Iterator[Change]:
         yield from part_changes("preprocess", old, new, f"preprocess.{key}")
 
 
+def _is_same(old: Any, new: Any) -> bool:
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) == len(new) and all(map(_is_same, old, new))
+    return old == new or (isinstance(old, str) and isinstance(new, str) and files.is_moved(old, new))
+
+
 def _in_section(
     settings: type, saved: Values, wanted: Values, prefix: str, all_fixed: bool = False
 ) -> Iterator[Change]:
@@ -58,7 +84,7 @@ def _in_section(
     saved, wanted = defaults | saved, defaults | wanted
     for name in schema.keys(settings):
         key, old, new = prefix + name, saved.get(name), wanted.get(name)
-        if old == new:
+        if _is_same(old, new):
             continue
         marks = getattr(hints[name], "__metadata__", ())
         hint, fixed = get_args(hints[name])[0] if marks else hints[name], all_fixed or schema.FIXED in marks

@@ -1,0 +1,5 @@
+# @package _global_
+defaults:
+  - a3c/vectors
+
+total_steps: 30_000_000
