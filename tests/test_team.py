@@ -2,15 +2,19 @@
 
 import json
 import re
+import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 
 import rlzoo
 
-from helpers import episodes, metrics, python, record_names, summary, weights
+from helpers import episodes, metrics, python, record_names, saved, summary, wait_for, weights
 
 SMALL = ["num_envs=6", "unroll_length=12", "precision=fp64", "total_steps=216", "warmup_steps=0"]
 RECORDS = "log.records={episodes:all,gif:false}"
@@ -21,11 +25,12 @@ RUNS = {
     "levels": ["algo=plr", "env=maze", "env.max_episode_steps=12", "test.every_steps=null", *SMALL],
 }
 SCRIPT = """
-import json, os, pathlib, signal, sys, threading, rlzoo
+import datetime, json, os, pathlib, signal, sys, threading, time, rlzoo
 from rlzoo import team
 from rlzoo.optim.elastic import ElasticAverage, ElasticConfig
 import torch
 from helpers import wait_for
+from toy_envs import Counter
 
 def interrupt():
     wait_for(lambda: os.path.exists("stopped/checkpoints"))
@@ -52,17 +57,52 @@ with team.joined():
     with open(f"elastic_{team.rank()}", "w") as file:
         json.dump([weight.item(), elastic.rule.state[weight]["centre"].item()], file)
 
+    # Half an hour is too long to wait, so the limit is lowered, and the test outlasts that.
+    Counter.misbehave = lambda self: time.sleep(6) or 1.0
+    slow = "test={every_steps:1e9,episodes:1,env:{kwargs:{fault:slow,fault_at:1}}}"
+    torch.distributed.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=5))
+    rlzoo.train("algo=ppo", "env=gym", "env.id=Counter-v0", "backend=inline", "total_steps=1", slow, "run_dir=slow")
+
 assert not any("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
 """
 
 
-def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
+@pytest.fixture
+def torchrun(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    Path("script.py").write_text(SCRIPT)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    output = python(*launch, "script.py", json.dumps(RUNS))
+    return ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+
+
+def test_learners_save_and_stop_when_a_signal_kills_torchrun(torchrun):
+    options = ["algo=ppo", "env=cartpole", "total_steps=1e9", "run_dir=run", "log.every_steps=1", "log.console=false"]
+    learners, log = [], Path("run/metrics.jsonl")
+    with subprocess.Popen([sys.executable, *torchrun, "-m", "rlzoo", *options]) as launcher:
+        try:
+            wait_for(lambda: launcher.poll() is not None or (log.exists() and log.stat().st_size))
+            learners = psutil.Process(launcher.pid).children()
+            launcher.send_signal(signal.SIGUSR1)
+            wait_for(lambda: not any(map(is_alive, learners)), seconds=60)
+        finally:
+            launcher.terminate()
+            for learner in filter(is_alive, learners):
+                learner.kill()
+    assert len(learners) == 2
+    assert summary("run")["status"] == "stopped"
+    assert saved("run")["progress"]["steps"] == summary("run")["steps"] > 0
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_two_learners_do_what_one_does_and_stop_together(torchrun):
+    Path("script.py").write_text(SCRIPT)
+    output = python(*torchrun, "script.py", json.dumps(RUNS))
 
     for name, overrides in RUNS.items():
         alone = rlzoo.train(*overrides)
@@ -75,6 +115,7 @@ def test_two_learners_do_what_one_does_and_stop_together(monkeypatch):
     assert "Stopped at SIGUSR1" in Path("stopped/run.log").read_text()
     assert summary("stopped")["reason"] == "max_steps"
     assert len(re.findall(r"Training ppo\S* on cartpole", output)) == 4
+    assert metrics("slow")[-1]["test_return"] == 5
     assert "copies must agree" in output
     # Each steps by its own slope to 0.9 or 0.7, and 0.45 of its gap then passes to the centre.
     ends = [json.loads(Path(f"elastic_{rank}").read_text()) for rank in (0, 1)]

@@ -2,20 +2,24 @@
 
 import logging
 import shlex
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rlzoo import schema, team
 from rlzoo.config.resuming import part_changes
 from rlzoo.config.run import RunConfig
-from rlzoo.errors import ConfigError, RunError
+from rlzoo.errors import ConfigError, RlzooError
 from rlzoo.monitor import Monitor
 from rlzoo.player import AGENT, load_weights
 from rlzoo.runs import checkpoints
 from rlzoo.runs.console import Display
 from rlzoo.runs.folder import RunFolder
+from rlzoo.runs.interim import InterimSaves
+from rlzoo.runs.logs import furthest_step
 from rlzoo.runs.periodic import Periodic
 from rlzoo.runs.recorder import Recorder
 from rlzoo.runs.saver import Saver, State
@@ -24,12 +28,21 @@ from rlzoo.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
+Summary = dict[str, Any]
+
 
 class Launch:
+    """Building it loads what `resume` or `init_from` names. Only `run` changes the run's files."""
+
     def __init__(self, config: RunConfig, folder: RunFolder, trainer: Trainer, signals: Signals) -> None:
         self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
         self.monitor = Monitor(config, folder.path, trainer)
-        recorded = self._restore()
+        self._saved_config: dict[str, Any] | None = None
+        recorded = None
+        if config.resume:
+            recorded = self._resume(Path(config.resume).expanduser())
+        elif config.init_from:
+            self._start_from(config.init_from)
         self.limits = Limits(self.progress, signals, config.max_seconds, config.max_steps)
         self.recorder = Recorder(
             folder.path,
@@ -40,16 +53,74 @@ class Launch:
             trainer.curriculum.metrics,
         )
         self.display = Display(self.recorder, self.limits)
-        self.monitor.attach(self.display)
         self.saver = Saver(background=config.checkpoint.background)
+        self.interim = InterimSaves(self.progress)
+        self._saved_at = self.progress.steps
 
-    def run(self) -> dict[str, Any]:
+    def run(self) -> Summary:
         """Train until a limit is reached, and return the summary."""
         self.limits.agree()
-        if self.limits.reached() == "total_steps" and (summary := team.gather(self.folder.read_summary())[0]):
-            log.info("The run has already taken %s steps. Raise total_steps to go on.", f"{self.progress.steps:,}")
-            return summary
-        self.folder.record_launch(self.config.resolved(), self.progress.steps, self._saved_config)
+        steps = self.progress.steps
+        trained = self.limits.reached() == "total_steps"
+        earlier = team.gather(self.folder.read_summary())[0]
+        furthest = team.gather(furthest_step(self.folder.path))[0]
+        if trained and (furthest > steps or self._has_ended(earlier)):
+            log.info("The run has already taken %s steps. Raise total_steps to go on.", f"{max(steps, furthest):,}")
+            return earlier or self.recorder.summary("stopped") | {"reason": "nothing to do"}
+        if furthest > steps:
+            log.warning("Steps %s to %s were never saved, so their rows are dropped.", f"{steps:,}", f"{furthest:,}")
+        self.recorder.open()
+        self.monitor.attach(self.display)
+        self.folder.record_launch(self.config.resolved(), steps, self._saved_config)
+        if not trained:
+            self._train()
+        reason = self.limits.reached() or ""
+        summary = self.recorder.summary("finished" if reason == "total_steps" else "stopped") | {"reason": reason}
+        if trained and earlier:
+            summary["steps_per_second"] = earlier.get("steps_per_second")
+        self.folder.write_summary(summary)
+        if reason == "total_steps":
+            self._finish()
+        self._tell(summary)
+        return summary
+
+    def close(self) -> None:
+        self.saver.close()
+        self.monitor.close()
+        self.recorder.close()
+
+    def _resume(self, run_dir: Path) -> dict[str, Any]:
+        """Load the newest checkpoint, and return the recorder's state."""
+        state = checkpoints.read(checkpoints.find(run_dir))
+        self.trainer.load_state_dict(state)
+        self._saved_config = state["config"]
+        with suppress(ConfigError):  # a setting that an earlier release lacked is no change, so fill it in
+            self._saved_config = schema.parse(RunConfig, state["config"]).resolved()
+        log.info("Resuming at step %s.", f"{self.progress.steps:,}")
+        return state["recorder"]
+
+    def _start_from(self, source: str) -> None:
+        config, player = self.config, self.trainer.player
+        state = checkpoints.read(checkpoints.find(source, name=None))
+        load_weights(player.policy, player.transforms, state["players"][AGENT])
+        if (entries := list(state["config"]["preprocess"])) != list(config.preprocess):
+            log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(entries))
+        if config.init_optimizer:
+            changes = part_changes("optimizer", state["config"]["optimizer"], config.optimizer, "optimizer")
+            if change := next(changes, None):
+                raise ConfigError(f"init_optimizer=true needs {change.key}={change.saved}, as in that run.")
+            player.optimizer.load_state_dict(state["players"][AGENT]["optimizer"])
+
+    def _has_ended(self, summary: Summary | None) -> bool:
+        """Return whether a run with no steps left to take also has its summary and its last test."""
+        if not summary:
+            return False
+        if self._saved_config and self.progress.steps < self._saved_config["total_steps"]:
+            return True  # it stopped short of its budget, and has now been given a smaller one
+        owes_a_test = self.config.test.ever and team.gather(self.recorder.lacks("test_return"))[0]
+        return summary.get("status") == "finished" and not owes_a_test
+
+    def _train(self) -> None:
         try:
             self.trainer.collector.wait_until_ready()
             if not self.config.resume:
@@ -60,83 +131,93 @@ class Launch:
                 self._save()
                 self.saver.wait()
         except KeyboardInterrupt:
-            self._conclude("stopped", "a second SIGINT, without saving")
+            with suppress(RlzooError):
+                self.recorder.flush()
+            self._note_ending("stopped", "a second SIGINT, without saving")
             raise
         except Exception as error:
             log.exception("The run failed.")
-            self._conclude("failed", str(error))
-            intact = not any(player.learning for player in self.trainer.curriculum.players.values())
-            self.trainer.collector.failed |= team.size() > 1  # the others may be gone, so nothing can be asked
-            if intact and self.progress.steps > self._saved_at:
-                with suppress(RunError):  # saving may be what failed
-                    self._save()
-                    self.saver.wait()
+            self._note_ending("failed", str(error))
+            self._rescue()
             raise
-        reason = self.limits.reached() or ""
-        summary = self._conclude("finished" if reason == "total_steps" else "stopped", reason)
-        log.info("%s at %s after %s steps.", summary["status"].capitalize(), reason, f"{self.progress.steps:,}")
+
+    def _note_ending(self, status: str, reason: str) -> None:
+        with suppress(RlzooError):  # a full disk must not hide what ended the run
+            self.folder.write_summary(self.recorder.summary(status) | {"reason": reason})
+
+    def _rescue(self) -> None:
+        """Save what a failure has left whole. Writing may be what failed, so each part is tried on its own."""
+        with suppress(RlzooError):
+            self.display.update()
+        with suppress(RlzooError):
+            self.saver.wait()
+        intact = not any(player.learning for player in self.trainer.curriculum.players.values())
+        self.trainer.collector.failed |= team.size() > 1  # the others may be gone, so nothing can be asked
+        if intact and self.progress.steps > self._saved_at and self.config.checkpoint.keep != 0:
+            with suppress(RlzooError):
+                self._write_newest()
+                self.saver.wait()
+
+    def _finish(self) -> None:
+        """Make the last test and pictures. The checkpoint and the summary come first, so these can cost nothing."""
+        try:
+            self.monitor.finish()
+        except Exception:
+            log.exception("The last test or picture failed.")
+            log.warning("Training is complete, though the last test or picture failed. Resuming repeats a test.")
+            raise
+        self.limits.agree()  # on any signal that came meanwhile
+
+    def _tell(self, summary: Summary) -> None:
+        log.info("%s at %s after %s steps.", summary["status"].capitalize(), summary["reason"], f"{summary['steps']:,}")
         if self.config.checkpoint.keep == 0:
-            return summary
-        trust = " trust=true" if ":" in str(self.config.env.get("id")) else ""  # it is the user's own module
+            return
+        trust = " trust=true" if self.config.trust or ":" in str(self.config.env.get("id")) else ""
         log.info("Score it with: python -m rlzoo evaluate %s%s", shlex.quote(str(self.folder.path)), trust)
-        if reason != "total_steps":
+        if summary["status"] != "finished":
             log.info("Continue with: python -m rlzoo %s%s", shlex.quote(f"resume={self.folder.path}"), trust)
-        return summary
-
-    def close(self) -> None:
-        self.saver.close()
-        self.monitor.close()
-        self.recorder.close()
-
-    def _restore(self) -> dict[str, Any] | None:
-        """Load what `resume` or `init_from` names, and return the recorder's state if there is one."""
-        config, player = self.config, self.trainer.player
-        self._saved_at = 0
-        self._saved_config: dict[str, Any] | None = None
-        if config.resume:
-            state = checkpoints.read(checkpoints.find(config.resume))
-            self.trainer.load_state_dict(state)
-            self._saved_at = self.progress.steps
-            self._saved_config = state["config"]
-            with suppress(ConfigError):  # a setting that an earlier release lacked is no change, so fill it in
-                self._saved_config = schema.parse(RunConfig, state["config"]).resolved()
-            log.info("Resuming at step %s.", f"{self.progress.steps:,}")
-            return state["recorder"]
-        if config.init_from:
-            state = checkpoints.read(checkpoints.find(config.init_from))
-            load_weights(player.policy, player.transforms, state["players"][AGENT])
-            if (entries := list(state["config"]["preprocess"])) != list(config.preprocess):
-                log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(entries))
-            if config.init_optimizer:
-                changes = part_changes("optimizer", state["config"]["optimizer"], config.optimizer, "optimizer")
-                if change := next(changes, None):
-                    raise ConfigError(f"init_optimizer=true needs {change.key}={change.saved}, as in that run.")
-                player.optimizer.load_state_dict(state["players"][AGENT]["optimizer"])
-        return None
 
     def _chores(self) -> list[Callable[[], None]]:
         config, progress = self.config.checkpoint, self.progress
-        saves = [Periodic(self._archive, progress, config.archive), Periodic(self._save, progress, config)]
-        return [self.limits.agree, self.saver.check, *self.monitor.chores(), *saves]
+        return [
+            self.limits.agree,
+            self.saver.check,
+            self.recorder.flush_if_many,
+            *self.monitor.chores(before_test=self._save_if_cheap),
+            Periodic(self._archive, progress, config.archive),
+            Periodic(self._save, progress, config),
+            self._save_if_due,
+        ]
 
-    def _save(self) -> None:
-        if (keep := self.config.checkpoint.keep) == 0:
-            self.display.update()
+    def _save_if_cheap(self) -> None:
+        if self.interim.cheap and self.progress.steps > self._saved_at:
+            self._save(interim=True)
+
+    def _save_if_due(self) -> None:
+        if self.config.checkpoint.every_seconds and self.interim.due and self.progress.steps > self._saved_at:
+            self._save(interim=True)
+
+    def _save(self, *, interim: bool = False) -> None:
+        began = time.perf_counter()
+        if interim:  # which adds no row of metrics, since timing decides when it comes
+            self.recorder.flush()
         else:
-            self._write(partial(checkpoints.save, self.folder.path, self.progress.steps, keep=keep))
-        self._saved_at = self.progress.steps
+            self.display.update()  # first, so that a resumed run's curve has no gap
+        if self.config.checkpoint.keep != 0:
+            self._write_newest()
+        self.interim.note_save(team.gather(time.perf_counter() - began)[0], interim=interim)
+
+    def _write_newest(self) -> None:
+        steps, keep = self.progress.steps, self.config.checkpoint.keep
+        self._write(partial(checkpoints.save, self.folder.path, steps, keep=keep, in_place_of=self.interim.step))
+        self._saved_at = steps
 
     def _archive(self) -> None:
+        self.display.update()
         self._write(partial(checkpoints.archive, self.folder.path, self.progress.steps))
 
     def _write(self, write: Callable[[State], None]) -> None:
-        self.display.update()  # first, so that a resumed run's curve has no gap
         state = {"config": self.config.resolved(), "recorder": self.recorder.state_dict()}
         state |= self.trainer.state_dict()  # which takes all the learners
         if team.rank() == 0:
             self.saver.save(write, state)
-
-    def _conclude(self, status: str, reason: str) -> dict[str, Any]:
-        summary = self.recorder.summary(status) | {"reason": reason}
-        self.folder.write_summary(summary)
-        return summary

@@ -4,6 +4,7 @@ import io
 import logging
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from rlzoo.runs.actor_scores import ActorScores
 from rlzoo.runs.console import Display
 from rlzoo.runs.layout import Folders
 from rlzoo.runs.memory import MemoryMonitor
-from rlzoo.runs.periodic import Periodic
+from rlzoo.runs.periodic import Period, Periodic
 from rlzoo.runs.records.episodes import Records
 from rlzoo.runs.window import Window
 from rlzoo.seeds import seeded_globals
@@ -49,12 +50,14 @@ class Monitor:
         self.window = Window(watch.steps_per_second) if (watch.training or watch.tests) and team.rank() == 0 else None
         self.memory = MemoryMonitor(config.log.memory)
         self.actor_scores = ActorScores(trainer.collector.slots, config.num_envs)
+        self.meeting: team.Meeting | None = None
 
     def attach(self, display: Display) -> None:
         """Call it once the run has been restored."""
         self.display, self.recorder = display, display.recorder
         config, collector, readers = self.config.log, self.trainer.collector, self.recorder.readers
         collector.tracing = config.tracing
+        self.meeting = team.Meeting() if self.config.test.ever else None
         if team.rank() == 0:  # even with records off, since it removes any from after the checkpoint
             records = Records(self.folder, config.records, collector.job, self.progress.steps)
             readers += [records.add] if config.records.on else []
@@ -63,48 +66,83 @@ class Monitor:
         if config.watch.training:
             readers.append(self._watch)
 
-    def chores(self) -> list[Callable[[], None]]:
+    def chores(self, before_test: Callable[[], None]) -> list[Callable[[], None]]:
         config, progress = self.config.log, self.progress
         return [
             Periodic(lambda: self.recorder.add(self.memory.measure()), progress, config.memory),
             Periodic(self.actor_scores.report, progress, config.actors),
             Periodic(self._add_histograms, progress, config.histograms),
             Periodic(self._dump, progress, config.dumps),
-            Periodic(self._test, progress, self.config.test, at_end=True),
-            Periodic(self._draw_levels, progress, config.pictures, at_end=True),
-            Periodic(self._list_levels, progress, config.tables, at_end=True),
+            self._before_the_end(partial(self._test_now, before_test), self.config.test),
+            self._before_the_end(self._draw_levels, config.pictures),
+            self._before_the_end(self._list_levels, config.tables),
             Periodic(self.display.update, progress, config),
-            Periodic(self._plot, progress, config.plots, at_end=True),
+            self._before_the_end(self._plot, config.plots),
         ]
 
+    def finish(self) -> None:
+        """Do what ends a run. Call it once the last row and checkpoint have been written."""
+        config = self.config.log
+        if config.pictures.ever:
+            self._draw_levels()
+        if config.tables.ever:
+            self._list_levels()
+        if self.config.test.ever:
+            self._test()
+            self.recorder.extend_row()
+        if config.plots.ever:
+            self._plot()
+
     def close(self) -> None:
+        if self.meeting:
+            self.meeting.close()
         if self.window:
             self.window.close()
+
+    def _before_the_end(self, action: Callable[[], None], period: Period) -> Periodic:
+        """Return a chore that leaves the run's last step to `finish`."""
+        progress = self.progress
+        return Periodic(lambda: action() if progress.steps < progress.total_steps else None, progress, period)
 
     def _watch(self, tally: Tally, _start: int) -> None:
         for picture in (picture for trace in tally.traces for picture in trace.pictures):
             if self.window and not self.display.limits.signals.received:
                 self.window.show(np.asarray(Image.open(io.BytesIO(picture))))
 
+    def _test_now(self, before: Callable[[], None]) -> None:
+        if not self.display.limits.signal:
+            before()
+            self._test()
+            self.display.update()
+
     def _test(self) -> None:
+        if team.rank() == 0:
+            for name, result in self._test_students().items():
+                self.recorder.add(result.metrics(), name)
+        if self.meeting:
+            self.meeting.wait()
+
+    def _test_students(self) -> dict[str, Evaluation]:
+        """Return each student's result, or none if a signal comes first."""
+        results = {}
         curriculum, seed = self.trainer.curriculum, self.config.seed
         if len(self.tests) > 1:
             log.info("Testing, also on %s.", ", ".join(filter(None, self.tests)))
         window = self.window if self.config.log.watch.tests else None
-        for name in curriculum.students if team.rank() == 0 else ():
+        for name in curriculum.students:
             agent, result = Agent(curriculum.players[name].policy.for_acting(), seed=seed), Evaluation()
             with closing(
                 running_tests(agent, self.tests, self.config.test, seed, result, render=bool(window))
             ) as steps:
                 for envs in steps:
                     if self.display.limits.signals.received:
-                        return
+                        return {}
                     if window and window.open:
                         window.show(envs.render())
             whose = "" if name == AGENT else f" of the {name}"
             log.info("Test%s at step %s: %s", whose, f"{self.progress.steps:,}", result)
-            self.recorder.add(result.metrics(), name)
-        self.display.update()
+            results[name] = result
+        return results
 
     def _draw_levels(self) -> None:
         pictures = self.trainer.curriculum.pictures(self.config.log.pictures.count)

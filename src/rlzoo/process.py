@@ -3,6 +3,16 @@
 import ctypes
 import gc
 import platform
+import signal
+
+# Those on which a run saves and stops. Schedulers warn of a time limit with the last three.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
+
+
+def ignore_stop_signals() -> None:
+    """For actors. Schedulers signal every process of a job, but the learner needs its actors until it has saved."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to the environment's own children
 
 
 def tune() -> None:

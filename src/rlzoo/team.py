@@ -7,6 +7,7 @@ random streams agree by construction, and only the gradient's work is divided.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -30,6 +31,11 @@ def neighbours() -> int:
     return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
+def launcher() -> int | None:
+    """Return the id of this learner's parent if torchrun started it. That changes when torchrun dies."""
+    return os.getppid() if "TORCHELASTIC_RUN_ID" in os.environ else None
+
+
 @contextmanager
 def joined() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
@@ -45,6 +51,25 @@ def joined() -> Iterator[None]:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+class Meeting:
+    """Where learners wait for one that has long work of its own. Any other exchange gives up after half an hour.
+
+    A learner that dies is still noticed at once, as its connections close.
+    """
+
+    def __init__(self) -> None:
+        self._group = distributed.new_group(backend="gloo", timeout=timedelta(days=365)) if size() > 1 else None
+
+    def wait(self) -> None:
+        if self._group:
+            distributed.barrier(self._group)
+
+    def close(self) -> None:
+        if self._group:
+            distributed.destroy_process_group(self._group)
+            self._group = None
 
 
 def share(count: int) -> range:

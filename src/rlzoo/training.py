@@ -53,15 +53,17 @@ def train(*overrides: str | DictConfig) -> Run:
     else:
         raise ConfigError("train takes overrides such as 'seed=1', or one config from compose.")
 
-    with team.joined(), TemporaryDirectory() as scratch:
+    signals = Signals()
+    with signals.passing_on(), team.joined(), TemporaryDirectory() as scratch:
         retry = config.resume == AUTO
         config = _placed(config) if team.rank() == 0 else config
         config = team.gather(config)[0]
         if team.rank() == 0:
-            return _launch(config, RunFolder(Path(config.run_dir or ""), resume=bool(config.resume), retry=retry))
+            folder = RunFolder(Path(config.run_dir or ""), resume=bool(config.resume), retry=retry, trust=config.trust)
+            return _launch(config, folder, signals)
         # The others keep the same records, to count and stop alike, but where nobody sees them.
         quiet = replace(config, log=replace(config.log, console=False))
-        return replace(_launch(quiet, RunFolder(Path(scratch), resume=False)), dir=Path(config.run_dir or ""))
+        return replace(_launch(quiet, RunFolder(Path(scratch), resume=False), signals), dir=Path(config.run_dir or ""))
 
 
 def _placed(config: RunConfig) -> RunConfig:
@@ -69,19 +71,19 @@ def _placed(config: RunConfig) -> RunConfig:
     if config.resume == AUTO:
         if not config.run_dir:
             raise ConfigError("resume=auto needs a run_dir, where it looks for the run to continue.")
-        if found := checkpoints.listed(Path(config.run_dir).expanduser()):
-            check_resumable(checkpoints.read(found[-1], lazily=True)["config"], config.resolved())
+        if found := checkpoints.newest(Path(config.run_dir).expanduser()):
+            check_resumable(checkpoints.read(found, lazily=True)["config"], config.resolved())
         config = replace(config, resume=config.run_dir if found else None)
     return replace(
         config, run_dir=str(Path(config.resume or config.run_dir or _default_dir(config)).expanduser().absolute())
     )
 
 
-def _launch(config: RunConfig, folder: RunFolder) -> Run:
+def _launch(config: RunConfig, folder: RunFolder, signals: Signals) -> Run:
     launch = None
     try:
         with (
-            Signals().listening() as signals,
+            signals.listening(),
             logging_to(folder.path, console=config.log.console),
             seeded_globals(int(derive(config.seed, Stream.LEARNER)[0])),
             machine.torch_threads(1),  # the optimiser and the backend share out the cores

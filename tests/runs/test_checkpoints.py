@@ -1,15 +1,19 @@
 import os
 import resource
+from collections import defaultdict, deque
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import rlzoo
+from rlzoo.algos.ppo import PPO
 from rlzoo.composition import typed
-from rlzoo.runs import checkpoints
+from rlzoo.progress import Progress
+from rlzoo.runs import checkpoints, interim
 
-from helpers import contents, saved, summary, toy, weights
+from helpers import contents, metrics, saved, summary, toy, weights
 
 
 class Payload:
@@ -113,3 +117,102 @@ def test_keeping_none_writes_none_but_still_logs():
     run = rlzoo.train("algo=ppo", "env=cartpole", "total_steps=1024", "checkpoint.keep=0")
     assert not list(run.dir.rglob("*.pt"))
     assert '"step": 1024' in (run.dir / "metrics.jsonl").read_text()
+
+
+def steps_saved(run_dir):
+    return [int(path.stem.removeprefix("step_")) for path in checkpoints.listed(Path(run_dir))]
+
+
+def test_the_step_that_is_loaded_is_named(small_run, caplog):
+    caplog.set_level("INFO", "rlzoo")
+    for name, step in ((None, 256), (0, 0), ("newest", 256)):
+        caplog.clear()
+        rlzoo.load(small_run.dir, checkpoint=name)
+        assert f"Loaded step {step} from" in caplog.text
+    with pytest.raises(rlzoo.ConfigError, match="is a checkpoint itself"):
+        rlzoo.load(checkpoints.find(small_run.dir), checkpoint=0)
+
+
+def test_untrained_weights_do_not_pass_for_a_runs_result_but_it_can_resume_from_them(small_run, command):
+    trained = weights("small")
+    checkpoints.find(small_run.dir).unlink()
+    for words in (["evaluate", "small"], ["export", "small"], ["env=cartpole", "init_from=small"]):
+        code, _, errors = command(*words)
+        assert code == 2
+        assert "untrained weights, from step 0, though it reached step 256" in errors
+    assert command("evaluate", "small", "checkpoint=0", "episodes=1")[0] == 0
+    assert "Steps 0 to 256 were never saved" in command("resume=small")[1]
+    torch.testing.assert_close(weights("small"), trained, rtol=0, atol=0)
+
+
+def test_an_archived_checkpoint_can_be_the_newest_and_an_unsaved_end_is_mentioned(small_run, caplog):
+    rlzoo.train("resume=small", "total_steps=448", "checkpoint.archive.every_steps=192")
+    checkpoints.listed(small_run.dir)[-1].unlink()
+    assert saved("small")["progress"]["steps"] == 384
+    rlzoo.load("small")
+    assert "reached step 448, but was last saved at step 384" in caplog.text
+
+
+def test_interim_checkpoints_come_early_but_change_nothing_and_do_not_pile_up(monkeypatch):
+    options = ["algo=ppo", "env=cartpole", "num_envs=2", "unroll_length=5", "total_steps=60", "log.every_seconds=null"]
+    options += ["checkpoint={every_steps:30,keep:null}"]
+    plain = rlzoo.train(*options, "checkpoint.every_seconds=null")
+    on_disk, save = [], checkpoints.save
+
+    def saving(run_dir, *arguments, **named):
+        save(run_dir, *arguments, **named)
+        on_disk.append(steps_saved(run_dir))
+
+    monkeypatch.setattr(checkpoints, "save", saving)
+    monkeypatch.setattr(interim.InterimSaves, "due", True)
+    run = rlzoo.train(*options)
+    assert on_disk[:6] == [[0], [0, 10], [0, 20], [0, 30], [0, 30, 40], [0, 30, 50]]
+    assert steps_saved(run.dir) == steps_saved(plain.dir) == [0, 30, 60]
+    assert [row["step"] for row in metrics(run.dir)] == [30, 60]
+    torch.testing.assert_close(weights(run.dir), weights(plain.dir), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("cost", "first"), [(0.01, 5), (0.5, 100)])
+def test_interim_saves_risk_a_tenth_of_a_launch_and_take_half_a_percent_of_it(cost, first):
+    progress = Progress(seconds=7000)
+    saves, times = interim.InterimSaves(progress), []
+    saves.note_save(cost, interim=False)
+    for second in range(1, 3001):
+        progress.seconds += 1
+        if saves.due:
+            saves.note_save(cost, interim=True)
+            times.append(second)
+    assert times[0] == first
+    assert all(np.diff(times) <= np.maximum(first, np.array(times[1:]) / 10 + 1))
+    assert len(times) * cost <= 15
+    assert len(times) < 60
+
+
+@rlzoo.register("algo", "keeping")
+class Keeping(PPO):
+    kept = restored = None
+
+    def state_dict(self):
+        return super().state_dict() | {"kept": Keeping.kept}
+
+    def load_state_dict(self, state):
+        Keeping.restored = state.pop("kept")
+        super().load_state_dict(state)
+
+
+KEEPING = ["algo=keeping", "env=cartpole", "num_envs=2", "unroll_length=5", "total_steps=10", "run_dir=run"]
+
+
+def test_numpy_numbers_in_a_parts_state_come_back_as_they_were(monkeypatch):
+    monkeypatch.setattr(Keeping, "kept", [np.float32(0.1), np.float64(0.1), np.int64(-3), np.True_, {np.uint8(7): 1}])
+    rlzoo.train(*KEEPING)
+    rlzoo.train("resume=run", "total_steps=20")
+    assert repr(Keeping.restored) == repr(Keeping.kept)
+
+
+@pytest.mark.parametrize("value", [np.zeros(2), np.str_("a"), deque(), defaultdict(list), Path(), b"", lambda: 0])
+def test_state_that_could_not_be_read_back_is_named_at_the_first_save(value, monkeypatch):
+    monkeypatch.setattr(Keeping, "kept", {"inner": [1, value]})
+    with pytest.raises(rlzoo.ConfigError, match=rf"{type(value).__name__} at .*'algorithm'..'kept'..'inner'..1"):
+        rlzoo.train(*KEEPING)
+    assert not Path("run").exists()

@@ -82,4 +82,5 @@ def test_a_verbose_evaluation_tells_of_each_episode(caplog):
     caplog.clear()
     for verbose in (False, True):
         rlzoo.evaluate(run.dir, episodes=2, verbose=verbose)
-    assert caplog.messages == [f"Episode {number}: return 10, length 5, t 5.0" for number in (1, 2)]
+    told = [message for message in caplog.messages if not message.startswith("Loaded step")]
+    assert told == [f"Episode {number}: return 10, length 5, t 5.0" for number in (1, 2)]

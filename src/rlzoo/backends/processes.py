@@ -24,7 +24,13 @@ from rlzoo.backends.worker import DUMP_STACK, Orders
 from rlzoo.registry import register
 from rlzoo.spaces import bytes_per_obs
 
-PROGRAM = "from rlzoo import process; process.tune(); from rlzoo.backends import worker; worker.main()"
+PROGRAM = """
+from rlzoo import process
+process.ignore_stop_signals()  # before the seconds that torch takes to import
+process.tune()
+from rlzoo.backends import worker
+worker.main()
+"""
 
 
 @register("backend", "processes")

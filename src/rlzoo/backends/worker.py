@@ -24,7 +24,7 @@ from rlzoo.backends.shared_ring import SharedRing
 from rlzoo.errors import RlzooError, RunError
 from rlzoo.seeds import Stream, derive, seeded_globals
 
-DUMP_STACK = signal.SIGUSR2
+DUMP_STACK = signal.SIGQUIT
 
 
 @dataclass
@@ -91,9 +91,6 @@ class Host:
 
 
 def main() -> None:
-    # Schedulers signal every process of a job. The learner decides when to stop, and needs its actors until then.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
-        signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to the environment's own children
     faulthandler.enable()
     faulthandler.register(DUMP_STACK)
     orders: Orders = pickle.load(sys.stdin.buffer)

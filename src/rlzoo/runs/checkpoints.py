@@ -1,5 +1,6 @@
 """Checkpoint files. Reading one never runs code."""
 
+import logging
 import pickle
 from dataclasses import field
 from pathlib import Path
@@ -8,32 +9,48 @@ from typing import Any
 import torch
 
 from rlzoo.errors import ConfigError, RunError
-from rlzoo.runs.folder import replacing
+from rlzoo.runs import plain_values
 from rlzoo.runs.layout import Folders
+from rlzoo.runs.logs import furthest_step
 from rlzoo.runs.migrations import FORMAT, upgrade
 from rlzoo.runs.periodic import Period
+from rlzoo.runs.writing import replacing
 from rlzoo.schema import Positive, Whole, settings
+
+log = logging.getLogger(__name__)
+
+NEWEST = "newest"
+ARCHIVE = "archive"
+_NAMES = "step_" + "[0-9]" * 12 + ".pt"
 
 
 @settings
 class CheckpointConfig(Period):
-    every_seconds: Positive | None = 300.0
+    every_seconds: Positive | None = 300.0  # interim checkpoints come sooner while they are cheap, unless this is null
     keep: Whole | None = 3  # the newest so many; null keeps all, and 0 writes none
     archive: Period = field(default_factory=Period)  # of checkpoints that are kept for good
     background: bool = False  # copy the state, and write the copy while training goes on
 
 
-def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None) -> None:
-    _write(run_dir / Folders.CHECKPOINTS / f"step_{step:012d}.pt", state)
+def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None, in_place_of: int | None = None) -> None:
+    """Write the checkpoint of `step`. Then remove that of the step `in_place_of`, and all but the newest `keep`."""
+    _write(run_dir / Folders.CHECKPOINTS / _name(step), state)
+    if in_place_of is not None and in_place_of != step:
+        (run_dir / Folders.CHECKPOINTS / _name(in_place_of)).unlink(missing_ok=True)
     for old in listed(run_dir)[:-keep] if keep else ():
         old.unlink()
 
 
 def archive(run_dir: Path, step: int, state: dict[str, Any]) -> None:
-    _write(run_dir / Folders.CHECKPOINTS / "archive" / f"step_{step:012d}.pt", state)
+    _write(run_dir / Folders.CHECKPOINTS / ARCHIVE / _name(step), state)
+
+
+def _name(step: int) -> str:
+    return f"step_{step:012d}.pt"
 
 
 def _write(path: Path, state: dict[str, Any]) -> None:
+    plain_values.check(state)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         for abandoned in path.parent.glob(".*.partial"):  # left by a kill during a save
@@ -48,37 +65,64 @@ def _write(path: Path, state: dict[str, Any]) -> None:
 
 def listed(run_dir: Path) -> list[Path]:
     """Return a run's checkpoints, oldest first."""
-    return sorted((run_dir / Folders.CHECKPOINTS).glob("step_" + "[0-9]" * 12 + ".pt"))
+    return sorted((run_dir / Folders.CHECKPOINTS).glob(_NAMES))
 
 
-def find(source: str | Path, name: str | Path | None = None) -> Path:
-    """Return the checkpoint meant by a file, by a run folder (its newest), or by a name or step within one."""
+def newest(run_dir: Path) -> Path | None:
+    """Return the checkpoint of the latest step, which may be in the archive."""
+    archived = (run_dir / Folders.CHECKPOINTS / ARCHIVE).glob(_NAMES)
+    return max([*listed(run_dir), *archived], key=lambda path: path.name, default=None)
+
+
+def find(source: str | Path, name: str | Path | None = NEWEST) -> Path:
+    """Return the checkpoint meant by a file, or by a run folder and a step or name within it.
+
+    None as `name` is for a user who wants a run's result and has not said which checkpoint. That is the newest too,
+    but one of untrained weights is refused.
+    """
     path = Path(source).expanduser()
     if not path.exists():
         raise ConfigError(f"{path} does not exist.")
     if path.is_file():
+        if name not in (None, NEWEST):
+            raise ConfigError(f"{path} is a checkpoint itself, so checkpoint={name} needs a run's folder in its place.")
         return path
-    found = listed(path)
-    if not found:
+    latest = newest(path)
+    if not latest:
         raise ConfigError(f"{path} is not a run folder: it has no checkpoints.")
     if name is None:
-        return found[-1]
-    wanted = f"step_{int(str(name)):012d}.pt" if str(name).isdecimal() else name
+        _check_stands_for(path, latest)
+    if name is None or name == NEWEST:
+        return latest
+    wanted = _name(int(str(name))) if str(name).isdecimal() else name
     for candidate in (
         path / Folders.CHECKPOINTS / wanted,
-        path / Folders.CHECKPOINTS / "archive" / wanted,
+        path / Folders.CHECKPOINTS / ARCHIVE / wanted,
         path / wanted,
         Path(wanted),
     ):
         if candidate.is_file():
             return candidate
-    raise ConfigError(f"{path} has no checkpoint {name}. It has {', '.join(file.name for file in found)}.")
+    names = ", ".join(file.name for file in listed(path) or [latest])
+    raise ConfigError(f"{path} has no checkpoint {name}. It has {names}.")
+
+
+def _check_stands_for(run_dir: Path, checkpoint: Path) -> None:
+    step, furthest = int(checkpoint.stem.removeprefix("step_")), furthest_step(run_dir)
+    if step == 0:
+        trained = f", though it reached step {furthest:,}" if furthest else ""
+        raise ConfigError(
+            f"{run_dir} has saved only its untrained weights, from step 0{trained}. "
+            f"To use them anyway, name {checkpoint} in place of the folder."
+        )
+    if furthest > step:
+        log.warning("%s reached step %s, but was last saved at step %s.", run_dir, f"{furthest:,}", f"{step:,}")
 
 
 def read(path: Path, *, lazily: bool = False) -> dict[str, Any]:
     """Return a checkpoint's contents. Read `lazily`, only the tensors that are used come into memory."""
     try:
-        state = torch.load(path, map_location="cpu", weights_only=True, mmap=lazily)
+        state = plain_values.load(path, lazily=lazily)
     except pickle.UnpicklingError as error:
         raise ConfigError(f"Checkpoint {path} is damaged, or holds more than tensors and plain values.") from error
     except Exception as error:  # torch raises many kinds, by where the file was cut
@@ -91,5 +135,8 @@ def read(path: Path, *, lazily: bool = False) -> dict[str, Any]:
         raise ConfigError(
             f"Checkpoint {path} has format {state['format']}, newer than the {FORMAT} known here. Upgrade rlzoo."
         )
+    if not isinstance(state.get("progress"), dict) or not isinstance(state["progress"].get("steps"), int):
+        raise ConfigError(f"{path} is not an rlzoo checkpoint.")
     upgrade(state)
+    log.info("Loaded step %s from %s.", f"{state['progress']['steps']:,}", path)
     return state

@@ -1,10 +1,14 @@
 """What a run prints: a live panel on a terminal or in a notebook, plain lines elsewhere; and its run.log."""
 
+import errno
 import logging
+import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import Any, TextIO, cast
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -22,16 +26,52 @@ log = logging.getLogger(__name__)
 RECENT_SCORES = 8
 
 
+class _ForgivingOutput:
+    """An output whose failure, such as a closed terminal or pipe, costs the run nothing."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except OSError as error:
+            if error.errno in (errno.EIO, errno.EPIPE):
+                # It is gone for good. Any later print would fail too, as would Python's own flush on exit.
+                with Path(os.devnull).open("wb") as nowhere:
+                    os.dup2(nowhere.fileno(), self.stream.fileno())
+        return len(text)
+
+    def flush(self) -> None:
+        """`write` has done it."""
+
+
 class _PrintHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # Ctrl-C also ends a `tee`, and a closed pipe must not cost the run its checkpoint
-            print(self.format(record), flush=True)  # to the current stdout, which a live panel replaces
+        if sys.stdout:  # the current one, which a live panel replaces
+            _ForgivingOutput(sys.stdout).write(self.format(record) + "\n")
+
+
+class _FileHandler(logging.FileHandler):
+    """On a full disk it drops messages, which are worth less than the checkpoint and the error that follow."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if not isinstance(sys.exception(), OSError):
+            super().handleError(record)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            super().close()
 
 
 @contextmanager
 def logging_to(run_dir: Path, *, console: bool) -> Iterator[None]:
     """Send rlzoo's messages, and everybody's warnings, to run.log and perhaps the console."""
-    file = logging.FileHandler(run_dir / Files.LOG, encoding="utf-8")
+    file = _FileHandler(run_dir / Files.LOG, encoding="utf-8", errors="backslashreplace")
     file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     screen = _PrintHandler(logging.INFO if console else logging.WARNING)
     screen.addFilter(lambda record: not record.exc_info or not record.name.startswith("rlzoo"))  # it will be raised
@@ -48,7 +88,8 @@ def logging_to(run_dir: Path, *, console: bool) -> Iterator[None]:
 
 class Display:
     def __init__(self, recorder: Recorder, limits: Limits) -> None:
-        self.recorder, self.limits, self.console = recorder, limits, Console()
+        self.recorder, self.limits = recorder, limits
+        self.console = Console(file=cast(TextIO, _ForgivingOutput(sys.stdout)) if sys.stdout else None)
         self.row: dict[str, float] = {}
         terminal = self.console.is_terminal and not self.console.is_dumb_terminal
         self.live = recorder.config.console and (terminal or self.console.is_jupyter)

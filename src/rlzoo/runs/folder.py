@@ -1,21 +1,24 @@
-"""A run's folder: claiming it, and writing whole files into it."""
+"""A run's folder: claiming it, and noting its launches and its ending."""
 
 import json
-import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import yaml
 
 from rlzoo.errors import ConfigError
 from rlzoo.runs import launches
 from rlzoo.runs.layout import Files, Folders
+from rlzoo.runs.links import check_contained
 from rlzoo.runs.locks import marker_of, try_lock
+from rlzoo.runs.logs import unwritable
+from rlzoo.runs.writing import new_file, replacing
+
+__all__ = ["RunFolder", "fresh_directory", "new_file", "replacing", "task_name"]
 
 LOCK = ".lock"
 
@@ -39,41 +42,14 @@ def fresh_directory(label: str) -> Path:
     return path
 
 
-def new_file(run: str | Path, output: str | Path | None, stem: str, suffix: str) -> Path:
-    """Return `output` if it can be written without loss, or by default a numbered name in the run's folder."""
-    if output is None:
-        folder = path if (path := Path(run).expanduser()).is_dir() else Path()
-        return next(path for number in count(1) if not (path := folder / f"{stem}_{number}{suffix}").exists())
-    path = Path(str(output)).expanduser()
-    faults = {
-        f"its name must end in {suffix}": path.suffix.lower() != suffix,
-        "it already exists": path.exists(),
-        "its folder does not exist": not path.parent.is_dir(),
-    }
-    if fault := next(filter(faults.get, faults), None):
-        raise ConfigError(f"Cannot write {path}: {fault}.")
-    return path
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file that takes `path`'s place only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 class RunFolder:
     """Holds a folder for one process until `close`. The lock ends with the process, however that ends."""
 
-    def __init__(self, path: Path, *, resume: bool, retry: bool = False) -> None:
-        """With `retry`, take over from a run that was killed before its first checkpoint."""
+    def __init__(self, path: Path, *, resume: bool, retry: bool = False, trust: bool = False) -> None:
+        """With `retry`, take over from a run that was killed before its first checkpoint.
+
+        With `trust`, write through links that lead out of the folder.
+        """
         self.path = path = path.expanduser().absolute()
         occupied = ConfigError(
             f"{path} is not empty, and a new run never overwrites. Choose another run_dir, or continue with resume="
@@ -82,6 +58,8 @@ class RunFolder:
             path.mkdir(parents=True, exist_ok=True)
             if not resume and any(path.iterdir()) and not (path / LOCK).exists():
                 raise occupied
+            if not trust:
+                check_contained(path, [*Files, *Folders, LOCK])
             lock = try_lock(path / LOCK)
         except OSError as error:
             raise ConfigError(f"Cannot use {path} as a run folder: {error.strerror}.") from error
@@ -90,6 +68,9 @@ class RunFolder:
             hint = f" If it was killed on another machine, delete {marker}." if marker.exists() else ""
             raise ConfigError(f"{path} is in use by a run that is still going.{hint}")
         self._lock = lock
+        for name in (Files.CONFIG, Files.LAUNCHES, Files.EPISODES, Files.METRICS, Files.SUMMARY):
+            for abandoned in path.glob(f".{name}*.partial"):  # left by a kill
+                abandoned.unlink(missing_ok=True)
         if retry and not resume and not self._has_trained():
             self._remove_files()
         if not resume and any(entry.name not in (LOCK, marker.name) for entry in path.iterdir()):
@@ -99,22 +80,29 @@ class RunFolder:
     def record_launch(self, config: dict[str, Any], step: int, saved: dict[str, Any] | None = None) -> None:
         """Note a launch from `step`. For one that resumes, `saved` is the config in its checkpoint."""
         (self.path / Files.SUMMARY).unlink(missing_ok=True)  # the run is going on, so it has no ending
-        with replacing(self.path / Files.CONFIG) as file:
-            yaml.safe_dump(config, file, sort_keys=False, encoding="utf-8", allow_unicode=True)
+        self._write(Files.CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         earlier = launches.read(self.path / Files.LAUNCHES)
         launch = launches.describe(step)
         if saved is not None:
             launch["changes"] = launches.changes(saved, earlier, step, config)
-        with replacing(self.path / Files.LAUNCHES) as file:
-            file.writelines(json.dumps(entry).encode() + b"\n" for entry in [*earlier, launch])
+        self._write(Files.LAUNCHES, "".join(json.dumps(entry) + "\n" for entry in [*earlier, launch]))
 
     def read_summary(self) -> dict[str, Any] | None:
-        path = self.path / Files.SUMMARY
-        return json.loads(path.read_text()) if path.exists() else None
+        """Return the summary, unless it is missing or damaged."""
+        with suppress(FileNotFoundError, ValueError):
+            if isinstance(summary := json.loads((self.path / Files.SUMMARY).read_bytes()), dict):
+                return summary
+        return None
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        with replacing(self.path / Files.SUMMARY) as file:
-            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+        self._write(Files.SUMMARY, json.dumps(summary, indent=2) + "\n")
+
+    def _write(self, name: str, text: str) -> None:
+        try:
+            with replacing(self.path / name) as file:
+                file.write(text.encode())
+        except OSError as error:
+            raise unwritable(self.path / name, error) from error
 
     def clear(self) -> None:
         """Take back all that a new run wrote before it was refused, so that the same run_dir can be tried again."""
@@ -131,7 +119,7 @@ class RunFolder:
     def _remove_files(self) -> None:
         for folder in Folders:
             shutil.rmtree(self.path / folder, ignore_errors=True)
-        for name in (*Files, f".{Files.CONFIG}.partial"):
+        for name in Files:
             (self.path / name).unlink(missing_ok=True)
 
     def close(self) -> None:

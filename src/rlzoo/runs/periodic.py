@@ -22,11 +22,10 @@ class Period:
 
 
 class Periodic:
-    """Call it between cycles. It runs `action` when that is due and, unless it never is, `at_end` of the run."""
+    """Call it between cycles. It runs `action` when that is due."""
 
-    def __init__(self, action: Callable[[], None], progress: Progress, period: Period, *, at_end: bool = False) -> None:
+    def __init__(self, action: Callable[[], None], progress: Progress, period: Period) -> None:
         self.action, self.progress, self.period, self.last = action, progress, period, replace(progress)
-        self.at_end = at_end and period.ever
 
     def __call__(self) -> None:
         now, last, period = self.progress, self.last, self.period
@@ -38,6 +37,6 @@ class Periodic:
         # Whole multiples, so that a resumed run keeps the same beat.
         by_count = any(every and after // every > before // every for every, before, after in counts)
         by_time = period.every_seconds and now.seconds - last.seconds >= period.every_seconds
-        if by_count or by_time or (self.at_end and now.steps >= now.total_steps):
+        if by_count or by_time:
             self.action()
             self.last = replace(now)

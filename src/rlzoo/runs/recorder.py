@@ -1,20 +1,21 @@
 """Counting a run's steps, and writing its episodes and metrics."""
 
-import csv
 import json
 import statistics
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from rlzoo.player import AGENT
 from rlzoo.progress import Progress
+from rlzoo.runs import logs
 from rlzoo.runs.bonus_returns import BonusReturns
 from rlzoo.runs.cells import inert
 from rlzoo.runs.config import LogConfig
@@ -22,10 +23,11 @@ from rlzoo.runs.layout import Files, Folders
 from rlzoo.unroll import Tally
 
 SUMMARY_WINDOW = 100  # episodes in summary.json's mean_return
+MANY_ROWS = 1000  # of episodes, which are then written without waiting for a row of metrics
 
 
 class Recorder:
-    """Keeps `progress` up to date. Given a checkpoint's `state`, it cuts its files back to that moment."""
+    """Keeps `progress` up to date. It touches no file before `open`."""
 
     def __init__(
         self,
@@ -36,23 +38,42 @@ class Recorder:
         state: dict[str, Any] | None = None,
         gauges: Callable[[], dict[str, float]] = dict,  # read for each row
     ) -> None:
-        state = state or {"returns": [], "episodes": 0, "sizes": [0, 0]}
+        state = state or {"returns": [], "episodes": 0}
         self.config, self.progress, self.info_keys = config, progress, info_keys
         self.gauges, self._updates_at_launch = gauges, progress.updates
         self.returns = deque[float](state["returns"], max(config.window, SUMMARY_WINDOW))
         self.episodes: int = state["episodes"]
-        self._episode_file = _open_at(run_dir / Files.EPISODES, state["sizes"][0])
-        self._metric_file = _open_at(run_dir / Files.METRICS, state["sizes"][1])
-        self._table = csv.writer(self._episode_file, lineterminator="\n")
-        if not self._episode_file.tell():
-            self._table.writerow(["step", "return", "length", *(f"info.{key}" for key in info_keys)])
-        self._board = SummaryWriter(str(run_dir / Folders.TENSORBOARD), purge_step=progress.steps + 1, flush_secs=10)
+        unwritten = state.get("unwritten", {})  # the rows that a full disk had refused
+        self._episode_file = logs.LogFile(run_dir / Files.EPISODES, unwritten.get("episodes", ()))
+        self._metric_file = logs.LogFile(run_dir / Files.METRICS, unwritten.get("metrics", ()))
+        self._info_columns: list[str | None] = []  # the key of each, or None for one that the user has added
+        self._board_folder = run_dir / Folders.TENSORBOARD
+        self._board: SummaryWriter | None = None
         self._pending: dict[str, list[float]] = defaultdict(list)
         self.readers: list[Callable[[Tally, int], None]] = []  # of the agent's unrolls, and the step that each began at
         self._bonus_returns = BonusReturns()
         self._zero: float | None = None  # the clock's reading when `progress.seconds` was 0
         self._last_row = self._launch = (progress.steps, progress.seconds)
         self._first_update: tuple[int, float] | None = None
+
+    def open(self) -> None:
+        """Cut the logs back to the present step, so that a resumed run is one curve."""
+        step = self.progress.steps
+        keys = {f"info.{key}": key for key in self.info_keys}
+        episodes = logs.episodes_until(self._episode_file.path, step, list(keys))
+        metrics = logs.metrics_until(self._metric_file.path, step)
+        self._info_columns = [keys.get(name) for name in episodes[0][len(logs.EPISODE_COLUMNS) :]]
+        # An earlier launch from the same checkpoint may already have written the rows that it holds.
+        ends = {row[0] for row in episodes}
+        self._episode_file.waiting = [line for line in self._episode_file.waiting if line.split(",")[0] not in ends]
+        self._metric_file.waiting = [line for line in self._metric_file.waiting if line not in metrics]
+        self._episode_file.rewrite([logs.csv_lines(episodes)])
+        self._metric_file.rewrite(metrics)
+        self.flush()
+        try:
+            self._board = SummaryWriter(str(self._board_folder), purge_step=step + 1, flush_secs=10)
+        except OSError as error:
+            raise logs.unwritable(self._board_folder, error) from error
 
     def add_turn(self, player: str, tallies: Sequence[Tally], metrics: dict[str, float]) -> None:
         progress = self.progress
@@ -68,8 +89,9 @@ class Recorder:
     def _count(self, tally: Tally) -> None:
         start, pending = self.progress.steps, self._pending
         for episode in tally.episodes:
-            info = (inert(episode.info.get(key)) for key in self.info_keys)
-            self._table.writerow([start + tally.steps_until(episode), episode.score, episode.length, *info])
+            info = (inert(episode.info.get(key)) if key else None for key in self._info_columns)
+            row = [start + tally.steps_until(episode), episode.score, episode.length, *info]
+            self._episode_file.write(logs.csv_lines([row]))
             self.returns.append(episode.score)
             pending["episode_length"].append(episode.length)
             pending["return_per_step"].append(episode.score / episode.length)
@@ -90,31 +112,83 @@ class Recorder:
             self._pending[name if player == AGENT else f"{player}/{name}"].append(value)
 
     def add_histograms(self, arrays: dict[str, np.ndarray]) -> None:
-        for name, array in arrays.items():
-            self._board.add_histogram(name, array, self.progress.steps, bins=64)
+        with self._writing_to_board() as board:
+            for name, array in arrays.items():
+                board.add_histogram(name, array, self.progress.steps, bins=64)
 
     def add_picture(self, name: str, picture: np.ndarray) -> None:
-        self._board.add_image(name, picture.copy(), self.progress.steps, dataformats="HWC")
+        with self._writing_to_board() as board:
+            board.add_image(name, picture.copy(), self.progress.steps, dataformats="HWC")
 
     def write_row(self) -> dict[str, float] | None:
         """Write and return what has happened since the last row, if any step has."""
         progress = self.progress
         if progress.steps == self._last_row[0]:
             return None
+        row = self._counters() | self._logged(self._take_means() | self.gauges())
+        self._last_row = (progress.steps, progress.seconds)
+        self._metric_file.write(json.dumps(row) + "\n")
+        self.flush()
+        self._add_scalars(row)
+        return row
+
+    def extend_row(self) -> None:
+        """Put what has been noted since the present step's row was written into that row."""
+        if not (added := self._logged(self._take_means())):
+            return
+        lines = logs.metrics_until(self._metric_file.path, self.progress.steps)
+        row = self._present_row(lines)
+        earlier = lines[:-1] if row else lines
+        self._metric_file.rewrite([*earlier, json.dumps((row or self._counters()) | added) + "\n"])
+        self._add_scalars(added)
+
+    def lacks(self, metric: str) -> bool:
+        """Return whether the present step's row should have this metric, and does not."""
+        row = self._present_row(logs.metrics_until(self._metric_file.path, self.progress.steps))
+        return bool(self._logged({metric: 0})) and metric not in row
+
+    def flush(self) -> None:
+        self._episode_file.flush()
+        self._metric_file.flush()
+
+    def flush_if_many(self) -> None:
+        if len(self._episode_file.waiting) >= MANY_ROWS:
+            self.flush()
+
+    def _present_row(self, lines: list[str]) -> dict[str, float]:
+        row = logs.metrics_in(lines[-1]) if lines else {}
+        return row if row.get("step") == self.progress.steps else {}
+
+    def _counters(self) -> dict[str, float]:
+        progress = self.progress
         row = {"step": progress.steps, "seconds": progress.seconds, "updates": progress.updates}
         row |= {"steps_per_second": self._rate_since(self._last_row), "episodes": self.episodes}
         if self.returns:
             row["mean_return"] = self.mean_return(self.config.window)
-        metrics = {name: statistics.fmean(values) for name, values in self._pending.items()} | self.gauges()
-        row |= {name: x for name, x in metrics.items() if not any(fnmatchcase(name, p) for p in self.config.omit)}
-        self._pending.clear()
-        self._last_row = (progress.steps, progress.seconds)
-        print(json.dumps(row), file=self._metric_file, flush=True)
-        self._episode_file.flush()
-        for name, value in row.items():
-            if name != "step":
-                self._board.add_scalar(name, value, progress.steps)
         return row
+
+    def _take_means(self) -> dict[str, float]:
+        means = {name: statistics.fmean(values) for name, values in self._pending.items()}
+        self._pending.clear()
+        return means
+
+    def _logged(self, metrics: dict[str, float]) -> dict[str, float]:
+        omitted = self.config.omit
+        return {name: x for name, x in metrics.items() if not any(fnmatchcase(name, pattern) for pattern in omitted)}
+
+    def _add_scalars(self, row: dict[str, float]) -> None:
+        with self._writing_to_board() as board:
+            for name, value in row.items():
+                if name != "step":
+                    board.add_scalar(name, value, self.progress.steps)
+
+    @contextmanager
+    def _writing_to_board(self) -> Iterator[SummaryWriter]:
+        assert self._board, "the recorder is not open"
+        try:
+            yield self._board
+        except OSError as error:  # which its own thread met earlier
+            raise logs.unwritable(self._board_folder, error) from error
 
     def mean_return(self, window: int) -> float:
         return statistics.fmean(list(self.returns)[-window:])
@@ -139,16 +213,10 @@ class Recorder:
         return (self.progress.steps - mark[0]) / max(self.progress.seconds - mark[1], 1e-9)
 
     def state_dict(self) -> dict[str, Any]:
-        sizes = [file.tell() for file in (self._episode_file, self._metric_file)]  # which also flushes them
-        return {"returns": list(self.returns), "episodes": self.episodes, "sizes": sizes}
+        unwritten = {"episodes": list(self._episode_file.waiting), "metrics": list(self._metric_file.waiting)}
+        return {"returns": list(self.returns), "episodes": self.episodes, "unwritten": unwritten}
 
     def close(self) -> None:
-        self._episode_file.close()
-        self._metric_file.close()
-        self._board.close()
-
-
-def _open_at(path: Path, size: int) -> IO[str]:
-    file = path.open("a", encoding="utf-8")
-    file.seek(file.truncate(min(size, file.tell())))
-    return file
+        if self._board:
+            with suppress(OSError):  # metrics.jsonl has the same figures
+                self._board.close()

@@ -1,5 +1,6 @@
 """When a launch ends."""
 
+import logging
 import math
 import signal
 import threading
@@ -8,30 +9,57 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from rlzoo import team
+from rlzoo.process import STOP_SIGNALS
 from rlzoo.progress import Progress
+
+log = logging.getLogger(__name__)
 
 ECHO_SECONDS = 0.5  # launchers such as `timeout` deliver one signal twice
 
 
 class Signals:
-    """Turns SIGINT, SIGTERM and SIGUSR1 into a request to save and stop. A second Ctrl-C quits at once."""
+    """Turns each of `STOP_SIGNALS` into a request to save and stop. A second Ctrl-C quits at once."""
 
     def __init__(self) -> None:
-        self.received: str | None = None
-        self._time = math.inf
+        self._numbers: list[signal.Signals] = []  # that have come, in order
+        self._time = math.inf  # of the first
+        self._launcher = team.launcher()
+
+    @property
+    def received(self) -> str | None:
+        """The name of the first."""
+        if not self._numbers and team.launcher() != self._launcher:
+            # torchrun dies of any signal that it was not told to pass on, and leaves its learners running.
+            log.warning("torchrun has ended, which the run takes as SIGHUP.")
+            self._numbers.append(signal.SIGHUP)
+        return self._numbers[0].name if self._numbers else None
 
     @contextmanager
     def listening(self) -> Iterator["Signals"]:
         with ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():  # no other may set handlers
-                for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+                for number in STOP_SIGNALS:
+                    if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+                        continue  # nohup asks for the run to outlive its terminal
                     stack.callback(signal.signal, number, signal.signal(number, self._handle) or signal.SIG_DFL)
             yield self
+
+    @contextmanager
+    def passing_on(self) -> Iterator[None]:
+        """Afterwards, give each signal to the program's own handler, such as the one with which submitit requeues."""
+        try:
+            yield
+        finally:
+            for number in dict.fromkeys(self._numbers):
+                # Handlers of these two only end the program, and our caller is about to be told of them.
+                if number not in (signal.SIGINT, signal.SIGTERM) and callable(handler := signal.getsignal(number)):
+                    handler(number, None)
 
     def _handle(self, number: int, _frame: object) -> None:
         if number == signal.SIGINT and time.monotonic() - self._time > ECHO_SECONDS:
             raise KeyboardInterrupt
-        self.received, self._time = signal.Signals(number).name, min(self._time, time.monotonic())
+        self._numbers.append(signal.Signals(number))
+        self._time = min(self._time, time.monotonic())
 
 
 class Limits:

@@ -1,0 +1,94 @@
+"""Writing a file whole or not at all, under a name that nothing else has."""
+
+import atexit
+import os
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from filelock import BaseFileLock
+
+from rlzoo.errors import ConfigError
+from rlzoo.runs.locks import try_lock
+
+
+class _Claim(NamedTuple):
+    lock: BaseFileLock
+    thread: int
+
+
+_claims: dict[Path, _Claim] = {}  # the names that `new_file` has given out, and that are yet to be written
+
+
+def new_file(run: str | Path, output: str | Path | None, stem: str, suffix: str) -> Path:
+    """Return `output` if it can be written without loss, or by default a numbered name in the run's folder.
+
+    Nobody else is given that name until `replacing` has been used on it, or this process has ended.
+    """
+    if output is None:
+        folder = path if (path := Path(run).expanduser()).is_dir() else Path()
+        return next(path for number in count(1) if _claim(path := folder / f"{stem}_{number}{suffix}"))
+    path = Path(str(output)).expanduser()
+    faults = {
+        f"its name must end in {suffix}": path.suffix.lower() != suffix,
+        "it already exists": os.path.lexists(path),
+        "its folder does not exist": not path.parent.is_dir(),
+    }
+    if fault := next(filter(faults.get, faults), None):
+        raise ConfigError(f"Cannot write {path}: {fault}.")
+    if (earlier := _claims.get(path.absolute())) and earlier.thread == threading.get_ident():
+        _release(path)  # that attempt failed before it wrote anything
+    if not _claim(path):
+        raise ConfigError(f"Cannot write {path}: another command is writing it.")
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that takes `path`'s place only once it is whole and on disk. No link is followed."""
+    partial = _hidden(path, f"{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        _release(path)
+        partial.unlink(missing_ok=True)
+
+
+def _hidden(path: Path, ending: str) -> Path:
+    return path.with_name(f".{path.name}.{ending}")
+
+
+def _claim(path: Path) -> bool:
+    if os.path.lexists(path):
+        return False
+    try:
+        lock = try_lock(_hidden(path, "lock").absolute())
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}.") from error
+    if lock is None:
+        return False
+    _claims[path.absolute()] = _Claim(lock, threading.get_ident())
+    if os.path.lexists(path):  # its last holder has only just finished
+        _release(path)
+        return False
+    return True
+
+
+def _release(path: Path) -> None:
+    if claim := _claims.pop(path.absolute(), None):
+        _hidden(path, "lock").unlink(missing_ok=True)
+        claim.lock.release()
+
+
+@atexit.register
+def _release_all() -> None:
+    for path in list(_claims):
+        _release(path)
