@@ -52,7 +52,7 @@ def changes(saved: Values, launches: list[Values], step: int, config: Values) ->
 
 
 def _flattened(section: Values, prefix: str = "") -> Values:
-    flat = {}
+    flat: Values = {}
     for key, value in section.items():
         if isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{key}.")
