@@ -68,7 +68,7 @@ class Launch:
             log.info("The run has already taken %s steps. Raise total_steps to go on.", f"{max(steps, furthest):,}")
             return earlier or self.recorder.summary("stopped") | {"reason": "nothing to do"}
         if furthest > steps:
-            log.warning("Steps %s to %s were never saved, so their rows are dropped.", f"{steps:,}", f"{furthest:,}")
+            log.info("Steps %s to %s were never saved, so their rows are dropped.", f"{steps:,}", f"{furthest:,}")
         self.recorder.open()
         self.monitor.attach(self.display)
         self.folder.record_launch(self.config.resolved(), steps, self._saved_config)
