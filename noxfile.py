@@ -39,11 +39,14 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def package(session: nox.Session) -> None:
-    """Run the main job outside the checkout, from a wheel built from the sdist and from the last commit's git URL."""
+    """Run the main job outside the checkout, from the sdist's wheel, and from the last commit's git URL and zip."""
     with TemporaryDirectory() as name:
         scratch = Path(name)
         session.run(sys.executable, "-m", "build", "--no-isolation", "--outdir", name, silent=True)
-        for label, source in {"wheel": next(scratch.glob("*.whl")), "git": f"git+{ROOT.as_uri()}"}.items():
+        archive = scratch / "source.zip"  # pip unpacks a zip's symbolic links as plain files
+        session.run("git", "archive", "--prefix=rlzoo/", f"--output={archive}", "HEAD", external=True)
+        sources = {"wheel": next(scratch.glob("*.whl")), "git": f"git+{ROOT.as_uri()}", "zip": archive}
+        for label, source in sources.items():
             site = scratch / label
             install = ["install", "--no-deps", "--no-build-isolation", "--target", str(site), str(source)]
             session.run(sys.executable, "-m", "pip", *install, silent=True)
