@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -143,3 +145,11 @@ def test_a_module_in_the_working_directory_is_found_but_only_for_the_users_own_s
     assert "trust=true" in command("evaluate", "run")[2]
     assert command("evaluate", "run", "episodes=1", "trust=true")[0] == 0
     del sys.modules["nearby"]
+
+
+def test_a_list_can_be_piped_to_a_reader_that_stops_early():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-m", "rlzoo", "list"], stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -98,7 +99,7 @@ def _dispatch(args: argparse.Namespace) -> None:
     if command in COMMANDS:
         _use_saved_run(command, rest, args.config_dir)
     elif args.cfg:
-        print(OmegaConf.to_yaml(rlzoo.compose(*args.words, config_dirs=args.config_dir)), end="")
+        _show(OmegaConf.to_yaml(rlzoo.compose(*args.words, config_dirs=args.config_dir)))
     elif args.multirun:
         from rlzoo.sweep import sweep
 
@@ -163,7 +164,15 @@ def _list(groups: list[str], config_dirs: list[str]) -> None:
             raise unknown("group", group, GROUPS)
         games = dict.fromkeys(atari_games() if group == "env" else (), "An Atari game.")
         for name, description in (catalog.describe(group) | games).items():
-            print(f"{f'{group}={name}':32} {description}")
+            _show(f"{f'{group}={name}':32} {description}\n")
+
+
+def _show(text: str) -> None:
+    """Print for a reader that may stop early, as `head` does."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would fail too
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """The classes that config groups can name: rlzoo's own, installed plugins', and those registered at run time."""
 
 import dataclasses
+import inspect
 import pkgutil
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 from types import ModuleType
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, TypeVar
 
 from rlzoo.errors import ConfigError, unknown
 
@@ -90,14 +91,11 @@ def _check_settings(part: type) -> None:
     title = f"{part.__name__}.Config"
     if not (isinstance(config, type) and dataclasses.is_dataclass(config)):
         raise ConfigError(f"{title} must be a class with the decorator rlzoo.schema.settings, or another dataclass.")
-    try:
-        hints = get_type_hints(config)
-    except NameError as error:
-        raise ConfigError(f"A type in {title} cannot be found: {error}.") from None
     keys = {field.name for field in dataclasses.fields(config)}
     if "name" in keys:
         raise ConfigError(f"{title} cannot have a setting called `name`, which is the key that chooses the part.")
-    if "__dataclass_fields__" not in vars(config) and hints.keys() & vars(config).keys():
+    has_own_settings = inspect.get_annotations(config) or keys & vars(config).keys()
+    if has_own_settings and "__dataclass_fields__" not in vars(config):
         raise ConfigError(f"{title} needs the decorator rlzoo.schema.settings, or its own settings would be ignored.")
 
 

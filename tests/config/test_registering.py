@@ -19,11 +19,6 @@ class Named:
     name: str = "mine"
 
 
-@settings
-class Unresolved:
-    rate: "Missing" = 0.1  # noqa: F821
-
-
 @pytest.mark.parametrize(
     ("group", "part", "message"),
     [
@@ -33,9 +28,8 @@ class Unresolved:
         ("algo", type("Mine", (PPO,), {"Config": PPO.Config()}), "Mine.Config must be a class with the decorator"),
         ("algo", type("Mine", (PPO,), {"Config": Undecorated}), "its own settings would be ignored"),
         ("algo", type("Mine", (PPO,), {"Config": Named}), "a setting called `name`"),
-        ("algo", type("Mine", (PPO,), {"Config": Unresolved}), "'Missing' is not defined"),
     ],
-    ids=["function", "no_config", "plain_config", "instance", "undecorated", "name", "unresolved"],
+    ids=["function", "no_config", "plain_config", "instance", "undecorated", "name"],
 )
 def test_a_part_that_cannot_work_is_refused_and_not_kept(group, part, message):
     with pytest.raises(rlzoo.ConfigError, match=message):
