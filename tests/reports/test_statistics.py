@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from rlzoo.reports import statistics
+from rlzoo.reports.scoring import Window, trailing_means
 
 
 def scores(seed, tasks=5, seeds=6):
@@ -27,7 +28,7 @@ def test_a_mean_has_students_interval():
 
 def test_trailing_means_cover_the_last_episodes_to_have_ended():
     steps, returns = np.array([5, 10, 10, 30]), np.array([1.0, 2.0, 6.0, 10.0])
-    means = statistics.trailing_means(steps, returns, np.array([4, 5, 29, 30]), window=2)
+    means = trailing_means(steps, returns, np.array([4, 5, 29, 30]), Window.of(2, step=30))
     np.testing.assert_array_equal(means, [np.nan, 1, 4, 8])
 
 

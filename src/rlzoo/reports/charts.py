@@ -18,20 +18,15 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 
 def learning_curves(groups: Mapping[Group, str], axis: str, common_step: int | None = None) -> str:
     """Draw each group in its colour: the mean with its interval, and dotted, the runs that do not count."""
-    axes, heights = _axes(axis, "return"), [np.zeros(0)]
+    axes = _axes(axis, "return")
     for group, colour in groups.items():
         if curves := [entry.curves[axis] for entry in group.counted]:
-            _band(axes, curves[0].x, mean_over_seeds(np.array([curve.y for curve in curves])), colour)
+            _band(axes, curves[0].x, _within_seeds(np.array([curve.y for curve in curves])), colour)
         for entry in group.entries:
-            if curve := entry.curves.get(axis):
-                heights.append(curve.y[np.isfinite(curve.y)])
-                if entry.score is None:
-                    axes.plot(*curve, color=colour, linewidth=1.2, linestyle=":")
+            if entry.score is None and (curve := entry.curves.get(axis)):
+                axes.plot(*curve, color=colour, linewidth=1.2, linestyle=":")
     if common_step:
         axes.axvline(common_step, color="#888888", linewidth=0.8, linestyle="--")
-    # The interval of two or three seeds can be many times as tall as the curves, which it would flatten.
-    if len(seen := np.concatenate(heights)) and (span := np.ptp(seen)):
-        axes.set_ylim(seen.min() - 0.06 * span, seen.max() + 0.06 * span)
     axes.set_xlim(left=0)
     return _data_url(axes)
 
@@ -80,6 +75,15 @@ def _axes(across: str, up: str) -> "Axes":
     axes.set(xlabel=across, ylabel=up)
     style(axes)
     return axes
+
+
+def _within_seeds(returns: np.ndarray) -> Estimate:
+    """Return the mean of [seeds, points] returns, with its interval cut at the lowest and the highest seed.
+
+    The whole interval of two or three seeds is many times as tall as the curves, and holds impossible returns.
+    """
+    mean, low, high = mean_over_seeds(returns)
+    return Estimate(mean, np.maximum(low, returns.min(0)), np.minimum(high, returns.max(0)))
 
 
 def _band(axes: "Axes", x: np.ndarray, estimate: Estimate, colour: str) -> None:

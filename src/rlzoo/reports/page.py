@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlzoo.reports import charts, statistics, zero_shot
+from rlzoo.reports.scoring import FIRST_EPISODES, MOST_EPISODES
 from rlzoo.reports.settings import UNSET, Settings, differing
-from rlzoo.reports.study import FIRST_EPISODES, Study, Task
+from rlzoo.reports.study import Study, Task
 from rlzoo.reports.suites import Suite, human_scale, suites
 from rlzoo.reports.text import render
 from rlzoo.version import __version__
@@ -23,7 +24,7 @@ class SettingsTable(NamedTuple):
     rows: dict[str, list[str]]
 
 
-def page(study: Study, window: int) -> str:
+def page(study: Study, window: int | None) -> str:
     methods = study.methods
     across_tasks = {
         method: _settings_table(
@@ -35,6 +36,7 @@ def page(study: Study, window: int) -> str:
         "report.html",
         study=study,
         window=window,
+        most_episodes=MOST_EPISODES,
         version=__version__,
         resamples=statistics.RESAMPLES,
         first_episodes=FIRST_EPISODES,

@@ -9,7 +9,7 @@ from rlzoo.reports import page, sheet
 from rlzoo.reports.reading import find_runs
 from rlzoo.reports.saving import check_replaceable, default_folder, save
 from rlzoo.reports.settings import Grouping
-from rlzoo.reports.study import WINDOW, study_runs
+from rlzoo.reports.study import study_runs
 from rlzoo.schema import Count, settings
 
 
@@ -17,7 +17,7 @@ from rlzoo.schema import Count, settings
 class ReportConfig:
     output: Path | None = None  # a folder
     step: Count | None = None  # at which to score; null takes each task's common step
-    window: Count = WINDOW  # episodes in a score, and in each point of a curve
+    window: Count | None = None  # episodes in a score and in a curve's point; null: the last tenth's, up to 100
     by: list[str] = field(default_factory=list)  # keys that part runs, though they do not change what is learnt
     ignore: list[str] = field(default_factory=list)  # keys that do not part runs
 

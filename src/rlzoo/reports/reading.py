@@ -12,6 +12,7 @@ import pydantic
 import yaml
 
 from rlzoo.errors import ConfigError
+from rlzoo.reports.history import Launch, Phase, phases
 from rlzoo.runs.layout import Files
 
 RUN_FILES = {Files.CONFIG, Files.LAUNCHES, Files.EPISODES, Files.METRICS, Files.SUMMARY}
@@ -45,6 +46,7 @@ class Record:
     status: str = UNREADABLE
     reason: str = ""
     config: dict[str, Any] = field(default_factory=dict)
+    history: list[Phase] = field(default_factory=list)  # its settings, which a resume may have changed
     typed: frozenset[str] = frozenset()  # the keys on its command lines
     steps: int = 0
     seconds: float = 0.0
@@ -104,7 +106,8 @@ def read_record(run: Path) -> Record:
         config = yaml.load((run / name).read_bytes(), yaml.CSafeLoader)
         config["seed"] = _Config.model_validate(config).seed
         name = Files.LAUNCHES
-        words = [word for launch in _whole_lines(run / name) for word in json.loads(launch)["command"]]
+        launches = [Launch.model_validate(json.loads(line)) for line in _whole_lines(run / name)]
+        words = [word for launch in launches for word in launch.command]
         typed = frozenset(word.lstrip("+~").partition("=")[0] for word in words if "=" in word)
         name = Files.METRICS
         rows = read_metrics(run)
@@ -122,7 +125,8 @@ def read_record(run: Path) -> Record:
         for row in rows
         if "test_return" in row
     }
-    return Record(run, ending.status, ending.reason, config, typed, ending.steps, ending.seconds, clock, tests)
+    history = phases(config, launches, ending.steps)
+    return Record(run, ending.status, ending.reason, config, history, typed, ending.steps, ending.seconds, clock, tests)
 
 
 _ROW = pydantic.TypeAdapter(dict[str, float])

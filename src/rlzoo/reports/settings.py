@@ -35,9 +35,8 @@ class Grouping:
     by: tuple[str, ...] = ()  # keys that part runs though they do not change what is learnt
     ignore: tuple[str, ...] = ()  # keys that do not, though they may
 
-    def split(self, config: dict[str, Any]) -> tuple[Settings, Settings]:
-        """Return the settings of a run's task, and those of its method."""
-        values = flat(config)
+    def split(self, values: Settings) -> tuple[Settings, Settings]:
+        """Return those of a run's settings that make its task, and those that make its method."""
         wanted = (*self.by, *_conditional_keys(values))
         task: Settings = {}
         method: Settings = {}
@@ -48,9 +47,9 @@ class Grouping:
 
 
 def flat(config: dict[str, Any]) -> Settings:
-    values = {key: _text(value) for key, value in _leaves(config)}
+    values = {key: as_text(value) for key, value in _leaves(config)}
     if entries := config.get("preprocess"):
-        values["preprocess"] = _text(list(entries))  # their order counts
+        values["preprocess"] = as_text(list(entries))  # their order counts
     return values
 
 
@@ -94,7 +93,7 @@ def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """Return JSON, but leave the quotes off a word that cannot be taken for anything else."""
     if isinstance(value, str) and re.fullmatch(r"(?!(true|false|null)$)[A-Za-z_/]\S*", value):
         return value

@@ -22,14 +22,6 @@ class Estimate(NamedTuple):
     high: np.ndarray
 
 
-def trailing_means(steps: np.ndarray, returns: np.ndarray, at: np.ndarray, window: int) -> np.ndarray:
-    """Return the mean of the last `window` episodes to end by each step of `at`, or NaN before the first."""
-    sums = np.concatenate([[0.0], np.cumsum(returns)])
-    end = np.searchsorted(steps, at, side="right")
-    start = np.maximum(end - window, 0)
-    return (sums[end] - sums[start]) / np.where(end > 0, end - start, np.nan)
-
-
 def mean_over_seeds(values: np.ndarray) -> Estimate:
     """Return the mean along the first axis, with Student's interval."""
     count, mean = len(values), values.mean(0)

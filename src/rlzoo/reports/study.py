@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rlzoo.errors import unknown
+from rlzoo.reports.history import Phase, changed_keys, over_time
 from rlzoo.reports.labels import Variant, label
 from rlzoo.reports.reading import UNREADABLE, Record, cause, read_episodes, read_record, short_names
+from rlzoo.reports.scoring import Window, common_step, first_return, score_at, trailing_means
 from rlzoo.reports.settings import Grouping, Settings, flat, is_under
-from rlzoo.reports.statistics import Estimate, mean_over_seeds, trailing_means
+from rlzoo.reports.statistics import Estimate, mean_over_seeds
 from rlzoo.runs.folder import task_name
 
-WINDOW = 100
 POINTS = 80  # on a curve
-FIRST_EPISODES = 10  # that stand for the untrained agent
 
 
 class Curve(NamedTuple):
@@ -47,6 +47,7 @@ class Group:
     method: str
     settings: Settings
     entries: list[Entry]
+    changed: list[str]  # the keys of its task or method that its runs changed on resuming
 
     @property
     def counted(self) -> list[Entry]:
@@ -67,6 +68,8 @@ class Group:
         remarks = [f"{states.count(state)} {state}" for state in dict.fromkeys(states) if state != "finished"]
         if unscored := sum(entry.score is None and not entry.repeats for entry in self.entries):
             remarks.append(f"{unscored} without a score")
+        if self.changed:
+            remarks.append(f"{' and '.join(self.changed)} changed on resuming")
         return remarks + (["single seed"] if len(self.counted) == 1 else [])
 
 
@@ -101,10 +104,10 @@ def group_runs(runs: Sequence[Path], grouping: Grouping) -> Study:
     groups: dict[tuple[Task, str, frozenset[tuple[str, str]]], Group] = {}
     for entry in readable:
         config = entry.record.config
-        where, how = grouping.split(config)
+        where, how, changed = _task_and_method(entry.record, grouping)
         title, name = task_name(config["env"]), str(config.get("method") or config["algo"]["name"])
         task = tasks.setdefault(frozenset([("", title), *where.items()]), Task(title, where, []))
-        groups.setdefault((task, name, frozenset(how.items())), Group(name, how, [])).entries.append(entry)
+        groups.setdefault((task, name, frozenset(how.items())), Group(name, how, [], changed)).entries.append(entry)
 
     typed = frozenset(grouping.by).union(*(entry.record.typed for entry in readable))
     task_labels = label([Variant(task.label, task.settings) for task in tasks.values()], typed)
@@ -120,17 +123,28 @@ def group_runs(runs: Sequence[Path], grouping: Grouping) -> Study:
 
 
 def study_runs(
-    runs: Sequence[Path], grouping: Grouping | None = None, *, step: int | None = None, window: int = WINDOW
+    runs: Sequence[Path], grouping: Grouping | None = None, *, step: int | None = None, window: int | None = None
 ) -> Study:
     study = group_runs(runs, grouping or Grouping())
     for task in study.tasks:
         for group in task.groups:
             _mark_repeats(group)
-        task.step = step or _common_step([entry.record for entry in task.entries if not entry.repeats])
+        task.step = step or common_step([entry.record for entry in task.entries if not entry.repeats])
         for group in task.groups:
             _score(group, task.step, window)
         task.groups.sort(key=lambda group: -group.scores.mean() if group.counted else math.inf)
     return study
+
+
+def _task_and_method(record: Record, grouping: Grouping) -> tuple[Settings, Settings, list[str]]:
+    """Return the settings of a run's task and of its method, over all its launches, and the keys that changed."""
+    tasks: list[Phase] = []
+    methods: list[Phase] = []
+    for step, settings in record.history:
+        task, method = grouping.split(settings)
+        tasks.append(Phase(step, task))
+        methods.append(Phase(step, method))
+    return over_time(tasks), over_time(methods), changed_keys(tasks) + changed_keys(methods)
 
 
 def _check_keys(grouping: Grouping, entries: Sequence[Entry]) -> None:
@@ -147,15 +161,7 @@ def _mark_repeats(group: Group) -> None:
             entry.repeats, entry.left_out = kept, f"same settings and seed as {kept.name}"
 
 
-def _common_step(records: Sequence[Record]) -> int:
-    """Return the length of the shortest run. One that broke off early must not cut all the others short."""
-    started = [record for record in records if record.steps]
-    planned = [record for record in started if record.ended_as_planned]
-    sound = [record for record in started if record.status != "failed"]
-    return min((record.steps for record in planned or sound or started), default=0)
-
-
-def _score(group: Group, step: int, window: int) -> None:
+def _score(group: Group, step: int, episodes: int | None) -> None:
     independent = [entry for entry in group.entries if not entry.repeats]
     long_enough = [entry.record for entry in independent if entry.record.steps >= step]
     for entry in independent:
@@ -169,15 +175,16 @@ def _score(group: Group, step: int, window: int) -> None:
         peers = long_enough if record.steps >= step else [record]
         steps = np.linspace(0, min(peer.steps for peer in peers), POINTS + 1)
         seconds = np.linspace(0, min(peer.seconds for peer in peers), POINTS + 1)
+        window = Window.of(episodes, min(step, record.steps))
         by_steps, by_seconds = trailing_means(
             ends, returns, np.stack([steps, np.interp(seconds, *record.clock)]), window
         )
-        last = returns[ends <= step][-window:]
+        score = score_at(ends, returns, step, window)
         entry.curves = {"steps": Curve(steps, by_steps), "seconds": Curve(seconds, by_seconds)}
         if record.steps < step:
             entry.left_out = f"did not reach step {step:,}"
-        elif not len(last):
+        elif score is None:
             entry.left_out = f"no episode had ended by step {step:,}"
         else:
-            entry.score = math.fsum(last) / len(last)  # summed exactly, so that equal runs tie
-            entry.first_return = float(returns[:FIRST_EPISODES].mean())
+            entry.score = score
+            entry.first_return = first_return(ends, returns, step)

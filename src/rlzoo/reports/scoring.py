@@ -1,0 +1,77 @@
+"""At which step runs are compared, and which episodes stand for a run there."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rlzoo.reports.reading import Record
+
+MOST_EPISODES = 100  # in a score
+FIRST_EPISODES = 10  # at most, that stand for the untrained agent
+REACH = 0.1  # the share of a run's steps that either may span
+NEARLY = 0.9  # of the usual length, from which a run is not short
+
+
+class Window(NamedTuple):
+    """The latest episodes: at most so many, and none that ended `steps` or more before the last of them."""
+
+    episodes: int
+    steps: float
+
+    @staticmethod
+    def of(episodes: int | None, step: int) -> "Window":
+        """Return the window of exactly so many episodes, or the default one for a run of `step` steps."""
+        return Window(episodes, math.inf) if episodes else Window(MOST_EPISODES, REACH * max(step, 1))
+
+    def bounds(self, ends: np.ndarray, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return where the window starts and stops among the episodes that ended at `ends`, for each step of `at`."""
+        stop = np.searchsorted(ends, at, side="right")
+        last_end = np.concatenate([[0], ends])[stop]
+        recent = np.searchsorted(ends, last_end - self.steps, side="right")
+        return np.maximum(stop - self.episodes, recent), stop
+
+
+def trailing_means(ends: np.ndarray, returns: np.ndarray, at: np.ndarray, window: Window) -> np.ndarray:
+    """Return the window's mean return at each step of `at`, or NaN before the first episode has ended."""
+    sums = np.concatenate([[0.0], np.cumsum(returns)])
+    start, stop = window.bounds(ends, at)
+    return (sums[stop] - sums[start]) / np.where(stop > 0, stop - start, np.nan)
+
+
+def score_at(ends: np.ndarray, returns: np.ndarray, step: int, window: Window) -> float | None:
+    (start,), (stop,) = window.bounds(ends, np.array([step]))
+    return math.fsum(returns[start:stop]) / int(stop - start) if stop else None  # exact, so that equal runs tie
+
+
+def first_return(ends: np.ndarray, returns: np.ndarray, step: int) -> float:
+    """Return the mean of the episodes that stand for the untrained agent."""
+    return float(returns[ends < ends[0] + REACH * max(step, 1)][:FIRST_EPISODES].mean())
+
+
+def common_step(records: Sequence[Record]) -> int:
+    """Return the length of the shortest run, but for those that broke off or had a smaller budget than most."""
+    started = [record for record in records if record.steps]
+    if not started:
+        return 0
+    # A run that broke off says nothing of the budget, unless it got further than one that used up its own.
+    shortest_planned = min((record.steps for record in started if record.ended_as_planned), default=0)
+    sound = [record for record in started if record.status != "failed"] or started
+    runs = [record for record in sound if record.steps >= shortest_planned]
+
+    # Given the same time, a slow method takes fewer steps, and must still be compared.
+    by_time = sum(record.reason == "max_seconds" for record in runs) > len(runs) / 2
+    lengths = {record: record.seconds if by_time else _budgeted_steps(record) for record in runs}
+    # Between two equal camps the shorter wins, as both can be scored there, unless it is far shorter.
+    usual = max(statistics.median_low(lengths.values()), statistics.median_high(lengths.values()) / 2)
+    planned = [record for record in runs if record.ended_as_planned and lengths[record] >= NEARLY * usual]
+    unplanned = [record for record in runs if not record.ended_as_planned and lengths[record] >= usual / 2]
+    return min(record.steps for record in planned or unplanned)
+
+
+def _budgeted_steps(record: Record) -> int:
+    """Runs overshoot one budget by different amounts, as each ends with a whole batch."""
+    budget = record.config.get("total_steps")
+    return min(record.steps, budget) if isinstance(budget, int) else record.steps
