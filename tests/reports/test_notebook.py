@@ -9,7 +9,7 @@ from rlzoo.reports import evaluation_html
 def test_a_real_run_shows_its_summary_and_curve_and_is_reported_with_its_own_mean(small_run, reported):
     shown = small_run._repr_html_()
     assert all(part in shown for part in ("ppo on cartpole", "<th>steps</th><td>256</td>", "<img"))
-    (row,) = reported(small_run.dir)[1]
+    (row,) = reported(small_run.dir, window=100)[1]
     assert float(row["score"]) == pytest.approx(small_run.summary["mean_return"])
     shutil.rmtree(small_run.dir)
     assert "<td>256</td>" in small_run._repr_html_()

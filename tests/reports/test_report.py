@@ -64,7 +64,7 @@ def test_runs_of_unequal_length_are_scored_at_a_common_step_and_a_failed_seed_is
     assert [float(rows[0][f"group_{x}"]) for x in ("mean", "low", "high")] == pytest.approx([1485, low, high])
     assert f"ppo 1 stopped, 1 failed, 1 without a score 2 of 3 1,485 {low:,.0f} to {high:,.0f}" in Parsed(page).rows
     assert "the loss is not finite" in page
-    assert re.search(r"cartpole +ppo +1,000 +2 +757\.5 .* 1 failed", sweep_table(Path("sweep")))
+    assert re.search(r"cartpole +ppo +1,000 +2 +1,432 .* 1 failed", sweep_table(Path("sweep")))
 
 
 def test_a_chosen_step_leaves_out_the_runs_that_fell_short(write_run, reported):

@@ -70,7 +70,8 @@ def _before_command(settings: Settings, earlier: dict[str, list[str]], later: di
             continue
         if key not in settings and f"{key}.name" in settings:  # a group, whose option a config does not name
             option = settings.get(f"{key}.game", settings[f"{key}.name"])
-            if len(old) == 1 and option not in old:
+            swapped = len(old) == 1 and option not in old and (option in new or len(new) == 1)
+            if swapped and (key in earlier or f"{key}.game" in settings):  # a resume cannot change a part's name
                 before[f"{key}.name"] = old[0]
         elif len(old) == 1:
             before[key] = old[0]

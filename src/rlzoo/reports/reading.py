@@ -70,13 +70,13 @@ def find_runs(dirs: Sequence[str | Path]) -> list[Path]:
     for root in (Path(item).expanduser() for item in dirs):
         if not root.is_dir():
             raise ConfigError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
-        if not (found := _runs_under(root)):
+        if not (found := runs_under(root)):
             raise ConfigError(f"There are no runs in or under {root}.")
         runs |= dict.fromkeys(found)
     return list(runs)
 
 
-def _runs_under(root: Path) -> list[Path]:
+def runs_under(root: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):  # a live run may remove a folder of its own
             raise ConfigError(f"Cannot search {error.filename}: {error.strerror}.") from error
@@ -103,8 +103,7 @@ def read_record(run: Path) -> Record:
     """Read a run. One whose files make no sense comes back as `unreadable`, with the reason."""
     name = Files.CONFIG
     try:
-        config = yaml.load((run / name).read_bytes(), yaml.CSafeLoader)
-        config["seed"] = _Config.model_validate(config).seed
+        config = read_config(run)
         name = Files.LAUNCHES
         launches = [Launch.model_validate(json.loads(line)) for line in _whole_lines(run / name)]
         words = [word for launch in launches for word in launch.command]
@@ -127,6 +126,12 @@ def read_record(run: Path) -> Record:
     }
     history = phases(config, launches, ending.steps)
     return Record(run, ending.status, ending.reason, config, history, typed, ending.steps, ending.seconds, clock, tests)
+
+
+def read_config(run: Path) -> dict[str, Any]:
+    config = yaml.load((run / Files.CONFIG).read_bytes(), yaml.CSafeLoader)
+    config["seed"] = _Config.model_validate(config).seed
+    return config
 
 
 _ROW = pydantic.TypeAdapter(dict[str, float])

@@ -3,11 +3,12 @@
 import math
 import statistics
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from rlzoo.reports.reading import Record
+from rlzoo.reports.reading import Record, read_episodes
 
 MOST_EPISODES = 100  # in a score
 FIRST_EPISODES = 10  # at most, that stand for the untrained agent
@@ -44,6 +45,11 @@ def trailing_means(ends: np.ndarray, returns: np.ndarray, at: np.ndarray, window
 def score_at(ends: np.ndarray, returns: np.ndarray, step: int, window: Window) -> float | None:
     (start,), (stop,) = window.bounds(ends, np.array([step]))
     return math.fsum(returns[start:stop]) / int(stop - start) if stop else None  # exact, so that equal runs tie
+
+
+def final_score(run: Path, steps: int) -> float | None:
+    """Return the score that a report of this run alone would give it."""
+    return score_at(*read_episodes(run), steps, Window.of(None, steps))
 
 
 def first_return(ends: np.ndarray, returns: np.ndarray, step: int) -> float:

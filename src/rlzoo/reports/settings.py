@@ -41,7 +41,7 @@ class Grouping:
         task: Settings = {}
         method: Settings = {}
         for key, value in values.items():
-            if (is_under(key, wanted) or not is_under(key, _PLACEMENT)) and not is_under(key, self.ignore):
+            if (is_under(key, wanted) or not is_placement(key)) and not is_under(key, self.ignore):
                 (task if key.startswith("env.") else method)[key] = value
         return task, method
 
@@ -56,6 +56,11 @@ def flat(config: dict[str, Any]) -> Settings:
 def test_settings(config: dict[str, Any]) -> Settings:
     """Return the settings that change what a run's tests measure."""
     return {key: value for key, value in flat(config).items() if is_under(key, _TESTING)}
+
+
+def is_placement(key: str) -> bool:
+    """Return whether a key says, in most runs, only where, how or how long a run goes."""
+    return is_under(key, _PLACEMENT)
 
 
 @cache

@@ -4,8 +4,6 @@ defaults:
   - optuna
 
 n_trials: 30
-direction: maximize
-max_failure_rate: 1.0 # a trial that diverges does not end the search
 sampler:
   seed: 0
 
