@@ -83,6 +83,12 @@ def test_a_table_in_another_form_is_refused_and_kept(ahead, separator, encoding)
     assert written(ahead) == before
 
 
+def test_a_step_that_is_no_longer_a_number_is_named(ahead):
+    (ahead / "episodes.csv").write_text('step,return,length\n"1,500",1,1\n')
+    with pytest.raises(rlzoo.ConfigError, match="'1,500'"):
+        rlzoo.train("resume=run", "total_steps=400")
+
+
 def test_info_keeps_to_its_own_column_after_the_table_is_edited():
     rlzoo.train(*toy("Counter"), "num_envs=1", "unroll_length=5", "total_steps=5", "env.info_keys=[t]", "run_dir=run")
     Path("run/episodes.csv").write_text("step,return,length,note\n5,5,5,good\n")

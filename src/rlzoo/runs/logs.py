@@ -71,7 +71,7 @@ def episodes_until(path: Path, step: int, columns: Sequence[str]) -> list[list[s
     """Return the header, with any of `columns` that it lacked, and the rows that are not from after `step`."""
     text = _text(path)
     try:
-        rows = [row for row in csv.reader(io.StringIO(text, newline="")) if any(row)]
+        rows = [row for row in csv.reader(io.StringIO(text, newline="")) if "".join(row).strip()]
     except csv.Error as error:
         raise _unreadable(path, str(error)) from error
     if rows and len(rows[-1]) < len(EPISODE_COLUMNS) and not text.endswith("\n"):
@@ -80,7 +80,11 @@ def episodes_until(path: Path, step: int, columns: Sequence[str]) -> list[list[s
     if header[: len(EPISODE_COLUMNS)] != EPISODE_COLUMNS:
         raise _unreadable(path, f"it must be UTF-8 text whose first line begins {','.join(EPISODE_COLUMNS)}")
     header = [*header, *(name for name in columns if name not in header)]
-    return [header, *(row + [""] * (len(header) - len(row)) for row in rows if not _is_after(row[0], step))]
+    try:
+        kept = [row for row in rows if float(row[0]) <= step]
+    except ValueError as error:
+        raise _unreadable(path, f"each row must begin with its step ({error})") from error
+    return [header, *(row + [""] * (len(header) - len(row)) for row in kept)]
 
 
 def metrics_until(path: Path, step: int) -> list[str]:
@@ -90,7 +94,7 @@ def metrics_until(path: Path, step: int) -> list[str]:
         lines.pop()  # its writing was cut short
     if lines and not metrics_in(lines[0]):
         raise _unreadable(path, "it must be UTF-8 text with a JSON object on each line")
-    return [line for line in lines if not _is_after(metrics_in(line).get("step"), step)]
+    return [line for line in lines if not _is_after(metrics_in(line), step)]
 
 
 def metrics_in(line: str) -> dict[str, Any]:
@@ -112,11 +116,9 @@ def furthest_step(run_dir: Path) -> int:
     return max(steps)
 
 
-def _is_after(cell: Any, step: int) -> bool:
-    try:
-        return float(cell) > step
-    except (TypeError, ValueError):  # a line that someone added, which is theirs to remove
-        return False
+def _is_after(metrics: dict[str, Any], step: int) -> bool:
+    """A damaged line has no step, and stays for its owner to mend."""
+    return isinstance(metrics.get("step"), int | float) and metrics["step"] > step
 
 
 def _text(path: Path) -> str:
