@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rlzoo import schema, team
-from rlzoo.config.resuming import part_changes
+from rlzoo.config.resuming import part_changes, with_moved_files
 from rlzoo.config.run import RunConfig
 from rlzoo.errors import ConfigError, RlzooError
 from rlzoo.monitor import Monitor
@@ -91,11 +91,12 @@ class Launch:
 
     def _resume(self, run_dir: Path) -> dict[str, Any]:
         """Load the newest checkpoint, and return the recorder's state."""
-        state = checkpoints.read(checkpoints.find(run_dir))
+        file = checkpoints.find(run_dir)
+        state = checkpoints.read(file)
         self.trainer.load_state_dict(state)
-        self._saved_config = state["config"]
+        self._saved_config = with_moved_files(state["config"], file)
         with suppress(ConfigError):  # a setting that an earlier release lacked is no change, so fill it in
-            self._saved_config = schema.parse(RunConfig, state["config"]).resolved()
+            self._saved_config = schema.parse(RunConfig, self._saved_config).resolved()
         log.info("Resuming at step %s.", f"{self.progress.steps:,}")
         return state["recorder"]
 

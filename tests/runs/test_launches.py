@@ -25,6 +25,16 @@ def test_a_resumed_launch_notes_what_it_changed(small_run):
     assert third["changes"] == {"optimizer.lr": [0.125, rate]}
 
 
+def test_a_file_that_moved_with_the_run_is_no_change():
+    Path("old").mkdir()
+    Path("old/own.txt").write_text("S.G\n")
+    small = ["algo=a2c", "num_envs=1", "unroll_length=8", "total_steps=8", "test.every_steps=null"]
+    rlzoo.train("env=maze", "env.mazes=[old/own.txt]", *small, "run_dir=old/run")
+    Path("old").rename("new")
+    rlzoo.train("resume=new/run", "total_steps=16")
+    assert launches("new/run")[-1]["changes"].keys() == {"total_steps", "resume", "run_dir"}
+
+
 def test_a_launch_is_not_glued_to_one_that_was_cut_short(small_run):
     with (small_run.dir / "launches.jsonl").open("a") as file:
         file.write('{"time": "20')

@@ -106,9 +106,7 @@ def test_a_log_that_runs_out_of_room_loses_no_episode():
             rlzoo.train(*options, "total_steps=12000", "run_dir=run")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (
-        len(episodes("run")) < summary("run")["steps"] == saved("run")["progress"]["steps"]
-    )
+    assert len(episodes("run")) < summary("run")["steps"] == saved("run")["progress"]["steps"]
     shutil.copytree("run/checkpoints", "at_the_failure")
     for _ in range(2):  # the second time, as if the first had been killed before it saved
         shutil.rmtree("run/checkpoints")
