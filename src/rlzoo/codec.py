@@ -58,7 +58,9 @@ class Codec:
     def _compress(self, block: bytes) -> bytes:
         if self.compression is None:
             return block
-        return lz4.block.compress(block, "high_compression" if self.compression else "default", 1, self.compression)
+        if self.compression == 0:
+            return lz4.block.compress(block)
+        return lz4.block.compress(block, mode="high_compression", compression=self.compression)
 
 
 def _by_column(unroll: Unroll) -> dict[str, np.ndarray]:
