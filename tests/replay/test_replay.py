@@ -1,5 +1,6 @@
 import weakref
 from dataclasses import replace
+from itertools import pairwise
 
 import hypothesis
 import numpy as np
@@ -336,6 +337,13 @@ def test_atari_frames_are_stored_once_and_compressed(colour):
     assert frame < plain < 1.15 * frame
     assert packed < frame / 7
     assert_equal(Codec(unroll).decode(Codec(unroll).encode(unroll)).tensors(), unroll.tensors())
+
+
+def test_a_higher_compression_level_stores_frames_in_fewer_bytes():
+    with trainer_for("env=atlantis", "num_envs=1", "unroll_length=32", "backend=inline") as trainer:
+        unroll = [trainer.collector.collect() for _ in range(3)][-1]
+    sizes = [len(Codec(unroll, level).encode(unroll)[0]) for level in (None, 0, 3, 9, 12)]
+    assert all(larger > smaller for larger, smaller in pairwise(sizes))
 
 
 def test_a_closed_run_frees_its_buffers_though_something_still_holds_it():
