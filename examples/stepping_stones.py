@@ -10,34 +10,43 @@ import rlzoo
 from rlzoo.envs.gym_family import GymFamily
 from rlzoo.levels import ParameterDesign
 
-LOW, HIGH = np.array([1.0, 0.0]), np.array([20.0, 0.3])  # a level is the width of a river, and how thick its fog is
+WIDEST = 12
+LOW, HIGH = np.array([1.0, 0.0]), np.array([WIDEST, 0.1])  # a level is the width of a river, and how thick its fog is
+FIRM = np.random.default_rng(0).integers(3, size=WIDEST)  # the stone that holds in each row, the same in every river
 
 
 class River(gymnasium.Env):
-    """At each step one of three stones is firm, and is seen through the fog. Only the far bank pays."""
+    """Each row has three stones that look alike. The agent sees its row through the fog, and only the far bank pays.
 
-    observation_space, action_space = Box(-np.inf, np.inf, (3,)), Discrete(3)
+    A row can be learnt only once those before it are known, so the rivers that teach most grow wider.
+    """
+
+    observation_space = Box(-np.inf, np.inf, (WIDEST + 2,))
+    action_space = Discrete(3)
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.to_go, self.fog = options["level"]
+        self.width, self.fog = options["level"]
+        self.row = 0
         return self.look(), {}
 
     def look(self):
-        self.firm = self.np_random.integers(3)
-        return (np.eye(3)[self.firm] + self.np_random.normal(0, self.fog, 3)).astype(np.float32)
+        row = self.np_random.normal(np.eye(WIDEST + 1)[self.row], self.fog)
+        return np.append(row, self.width - self.row).astype(np.float32)  # and how far off the bank is
 
     def step(self, action):
-        self.to_go -= 1
-        fell, crossed = action != self.firm, self.to_go <= 0
-        return self.look(), float(crossed and not fell), fell or crossed, False, {}
+        fell = action != FIRM[self.row]
+        self.row += 1
+        crossed = not fell and self.row >= self.width
+        return self.look(), float(crossed), fell or crossed, False, {}
 
 
 @rlzoo.register("env", "stepping_stones")
 class SteppingStones(GymFamily):
     """Rivers to cross."""
 
-    max_episode_steps, solved_above = 20, 0.0
+    max_episode_steps = WIDEST
+    solved_above = 0.0
     design = ParameterDesign(LOW, HIGH)  # for teachers and ALP-GMM
 
     def make_env(self, render):
@@ -57,5 +66,8 @@ class SteppingStones(GymFamily):
 
 
 if __name__ == "__main__":
-    run = rlzoo.train("algo=accel", "env=stepping_stones", "total_steps=1.5e5", *sys.argv[1:])
-    print(rlzoo.evaluate(run.dir))
+    settings = ["algo=accel", "env=stepping_stones", "total_steps=1.5e5", "num_envs=32", "unroll_length=16"]
+    settings += ["algo.entropy_weight=0.05", *sys.argv[1:]]  # each new row has to be explored
+    if rlzoo.compose(*settings).curriculum.get("editor"):  # ACCEL's defaults suit mazes, and far longer runs
+        settings = ["curriculum.buffer.capacity=200", "curriculum.editor.edits=6", *settings]
+    print(rlzoo.evaluate(rlzoo.train(*settings).dir))

@@ -241,3 +241,13 @@ def test_what_cannot_work_is_refused_before_any_work(overrides, reason, tmp_path
     with pytest.raises(rlzoo.ConfigError, match=reason):
         rlzoo.train(*overrides.split(), "backend=inline", "run_dir=run")
     assert not (tmp_path / "run").exists()
+
+
+def test_best_returns_stay_in_the_units_of_the_normalised_rewards():
+    """A toy level pays the same in every episode, so its best return is its pay over the present scale."""
+    settings = ["preprocess=normalize_reward", "preprocess.normalize_reward.clip=1e6"]
+    with payouts("algo=plr", *SMALL_BUFFER, *settings) as trainer:
+        scales = [trainer.player.transforms.reward_scale for _ in turns(trainer, 10)]
+        held = trainer.curriculum.scored["agent"].buffer.arrays()
+    assert scales[-1] != pytest.approx(scales[0], rel=0.01)
+    np.testing.assert_allclose(held["notes"][:, 0], held["levels"][:, 1] / scales[-1], rtol=1e-5)

@@ -8,7 +8,7 @@ import rlzoo
 from rlzoo.envs.maze.config import MazeConfig
 from rlzoo.envs.maze.family import Maze
 
-from helpers import ROOT, assert_equal, episodes, metrics, python, saved, trainer_for
+from helpers import ROOT, assert_equal, episodes, metrics, python, saved, trainer_for, weights
 
 METHODS = sorted({path.stem for path in (ROOT / "conf/curriculum").iterdir()} - {"none"})
 TINY = ["env=maze", "env.size=6", "env.walls=4", "env.max_episode_steps=12", "num_envs=4", "unroll_length=12"]
@@ -50,7 +50,7 @@ def test_each_method_resumes_exactly_and_learns_the_same_on_both_backends(method
 
 @pytest.mark.parametrize("family", BOX2D)
 @pytest.mark.parametrize("method", METHODS)
-def test_each_method_learns_on_the_walker_and_the_car(method, family):
+def test_each_method_moves_the_weights_on_the_walker_and_the_car(method, family):
     small = [
         "num_envs=4",
         "unroll_length=7",
@@ -60,6 +60,9 @@ def test_each_method_learns_on_the_walker_and_the_car(method, family):
     ]
     run = rlzoo.train(f"algo={method}", *BOX2D[family], *small, *hurried(method), "total_steps=170")
     assert run.summary["updates"] > 0
+    # Biases start at 0, so these have had a gradient.
+    assert weights(run.dir)["policy_head.bias"].any()
+    assert weights(run.dir)["value_head.bias"].any()
     assert list(run.dir.glob("levels/*.png"))
 
 
@@ -142,7 +145,8 @@ def test_evaluate_prints_solve_rates_by_maze(command, tmp_path):
     [("maze25_plr", "agent", 433_953), ("maze25_paired", "teacher", 225), ("maze25_repaired", "teacher", 14)],
 )
 def test_the_published_networks_have_their_sizes(experiment, player, weights):
-    with trainer_for(f"experiment={experiment}", "backend=inline", "curriculum.teacher.network.init=glorot") as trainer:
+    quick_start = ["curriculum.teacher.network.init=glorot"] if player == "teacher" else []
+    with trainer_for(f"experiment={experiment}", "backend=inline", *quick_start) as trainer:
         count = sum(weight.numel() for weight in trainer.curriculum.players[player].policy.parameters())
     assert (count if player == "agent" else round(count / 1e5)) == weights  # teachers: 22.5M and 1.4M
 
@@ -174,9 +178,12 @@ def test_a_global_policy_is_tested_only_on_mazes_of_its_size():
 
 
 @pytest.mark.learning
-def test_the_example_family_is_learnt_from_edited_levels():
-    output = python(ROOT / "examples/stepping_stones.py", "backend=inline", "run_dir=run", "log.every_cycles=10")
-    assert metrics("run")[-1]["buffer/edit_depth"] > 0
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_the_example_family_grows_its_levels_and_is_learnt(seed):
+    settings = ["backend=inline", "run_dir=run", "log.every_cycles=10", f"seed={seed}"]
+    output = python(ROOT / "examples/stepping_stones.py", *settings)
+    widths = [row["buffer/width"] for row in metrics("run")]
+    assert widths[0] < 3 < 8 < widths[-1]
     assert float(output.splitlines()[-1].split()[2]) > 0.7
 
 

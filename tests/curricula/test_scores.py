@@ -81,3 +81,9 @@ def test_the_second_targets_use_their_own_discount():
 def test_phrases_are_counted_as_by_lempel_and_ziv():
     assert phrases("0001101001000101") == 6  # their example: 0, 001, 10, 100, 1000, 101
     assert [phrases(text) for text in ("0", "0000", "0101010")] == [1, 2, 3]
+
+
+def test_rescaling_a_window_of_returns_leaves_their_times():
+    notes = np.array([[1.0, 2.0, 10.0, 30.0]])
+    Scorer(ScoreConfig(score="tscl_window", window=2), 1).rescale(notes, 0.5)
+    assert notes.tolist() == [[1, 2, 5, 15]]

@@ -73,9 +73,7 @@ class Dual(Planned):
         self.scored: dict[str, LevelReplay] = {}
         if buffer := config.buffer:
             owners = {"each": self.students, "regret": [AGENT]}.get(buffer.scored_by, [buffer.scored_by])
-            self.scored = {
-                name: LevelReplay(buffer, buffer, self.family, self.players[name].algorithm) for name in owners
-            }
+            self.scored = {name: LevelReplay(buffer, buffer, self.family, self.players[name]) for name in owners}
         self.by_regret = bool(buffer and buffer.scored_by == "regret")
         self.generator, self.lessons = self._make_generator(stage), 0
 
@@ -198,14 +196,14 @@ class Dual(Planned):
         return "buffer" if self.scored[name] is self._replay_of(AGENT) else f"{name}_buffer"
 
     def state_dict(self) -> dict[str, Any]:
-        buffers = {name: replay.buffer.state_dict() for name, replay in self.scored.items()}
+        buffers = {name: replay.state_dict() for name, replay in self.scored.items()}
         return {"lessons": self.lessons, "generator": self.generator.state_dict(), "buffers": buffers}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.lessons = state["lessons"]
         self.generator.load_state_dict(state["generator"])
         for name, replay in self.scored.items():
-            replay.buffer.load_state_dict(state["buffers"][name])
+            replay.load_state_dict(state["buffers"][name])
 
     def close(self) -> None:
         super().close()

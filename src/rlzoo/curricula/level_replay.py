@@ -2,23 +2,27 @@
 
 import copy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from rlzoo.algos.algorithm import Algorithm
 from rlzoo.curricula.buffer import BufferConfig, LevelBuffer
 from rlzoo.curricula.scores import FROM_POLICY, ScoreConfig, Scorer
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
 from rlzoo.machine import free_memory
+from rlzoo.player import Player
 from rlzoo.unroll import Unroll
 
 
 class LevelReplay:
-    def __init__(self, buffer: BufferConfig, score: ScoreConfig, family: LevelFamily, algorithm: Algorithm) -> None:
-        self.family, self.algorithm, self.scorer = family, algorithm, Scorer(score, algorithm.config.gamma)
-        actions = algorithm.policy.action_space
+    def __init__(self, buffer: BufferConfig, score: ScoreConfig, family: LevelFamily, student: Player) -> None:
+        self.family = family
+        self.student = student
+        self.scorer = Scorer(score, student.algorithm.config.gamma)
+        self.reward_scale: float | None = None  # what the returns in the buffer's notes are divided by
+        actions = student.policy.action_space
         if score.score in FROM_POLICY and not (isinstance(actions, Discrete) and actions.n > 1):
             raise ConfigError(f"The score {score.score} needs a choice among Discrete actions, not {actions}.")
         example, notes = family.sample(np.random.default_rng(0), 1)[0], self.scorer.blank_notes
@@ -30,7 +34,8 @@ class LevelReplay:
 
     def steps(self, batch: Unroll) -> np.ndarray:
         """Return [B, T, ...] rows for the scorer, from an unroll as the learner sees it."""
-        algorithm, config = self.algorithm, self.scorer.config
+        self._follow_reward_scale()
+        algorithm, config = self.student.algorithm, self.scorer.config
         if config.score == "alt_advantage_abs":
             algorithm = copy.copy(algorithm)
             algorithm.config = replace(algorithm.config, gamma=config.alt_gamma)
@@ -40,6 +45,16 @@ class LevelReplay:
             return algorithm.value_errors(batch).cpu().numpy()
 
         return self.scorer.steps(reward=reward, value=value, log_probs=behaviour[:, :, 0], error=error).swapaxes(0, 1)
+
+    def _follow_reward_scale(self) -> None:
+        """Keep remembered returns in the units of the rewards and values that they are compared with.
+
+        A normaliser magnifies a run's first rewards. As best returns, they would favour the oldest levels for good.
+        """
+        scale = self.student.transforms.reward_scale
+        if self.reward_scale is not None:
+            self.scorer.rescale(self.buffer.notes[: self.buffer.size], self.reward_scale / scale)
+        self.reward_scale = scale
 
     def judge(self, level: np.ndarray, verdict: np.ndarray | float, drawn_at: int | None, depth: int = 0) -> None:
         """Credit an episode's steps, or a score, to a level. One that is not held is a candidate if it has a time."""
@@ -68,3 +83,10 @@ class LevelReplay:
         buffer, held = self.buffer, self.buffer.arrays()
         shares = buffer.probabilities() if buffer.size else np.empty(0)
         return {name: held[name] for name in ("levels", "scores", "depths")} | {"probabilities": shares}
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.buffer.state_dict() | {"reward_scale": self.reward_scale}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.buffer.load_state_dict(state)
+        self.reward_scale = state.get("reward_scale")  # checkpoints of format 2 may lack it

@@ -41,7 +41,7 @@ class LevelSet(Planned):
         self.levels = np.stack(list({level.tobytes(): level for level in levels}.values()))
         sampling = {key: getattr(config, key) for key in keys(SamplingConfig)}
         buffer = BufferConfig(**sampling, capacity=len(self.levels))
-        self.replay = LevelReplay(buffer, config, self.family, stage.agent.algorithm)
+        self.replay = LevelReplay(buffer, config, self.family, stage.agent)
         self.seen = np.empty(0, np.int64)  # the index in `levels` of each place in the buffer
         # Of each slot's episode in progress: its level, the time when that was drawn, and its steps so far.
         self.playing: np.ndarray | None = None
@@ -111,7 +111,7 @@ class LevelSet(Planned):
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "buffer": self.replay.buffer.state_dict(),
+            "buffer": self.replay.state_dict(),
             "seen": torch.tensor(self.seen),
             "playing": None if self.playing is None else torch.tensor(np.stack([self.playing, self.drawn_at])),
             "steps": [torch.from_numpy(np.concatenate(pieces)) for pieces in self.steps],
@@ -119,7 +119,7 @@ class LevelSet(Planned):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        self.replay.buffer.load_state_dict(state["buffer"])
+        self.replay.load_state_dict(state["buffer"])
         self.seen = state["seen"].numpy()
         if state["playing"] is not None and not self.collector.episodes_lost:
             self.playing, self.drawn_at = state["playing"].numpy()

@@ -54,6 +54,11 @@ class Scorer:
         # Either the best return so far, or the times and then the returns of the latest episodes.
         self.blank_notes = np.full(2 * config.window if config.score == "tscl_window" else 1, np.nan)
 
+    def rescale(self, notes: np.ndarray, factor: float) -> None:
+        """Multiply the returns in [levels, ...] notes, in place."""
+        first_return = self.config.window if self.config.score == "tscl_window" else 0
+        notes[:, first_return:] *= factor
+
     def steps(
         self, *, reward: np.ndarray, value: np.ndarray, log_probs: np.ndarray, error: Callable[[], np.ndarray]
     ) -> np.ndarray:
