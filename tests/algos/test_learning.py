@@ -84,12 +84,10 @@ def test_rnd_finds_the_mountain_cars_goal_and_its_control_does_not(seed):
     assert explorer >= max(75, control + 20)
 
 
-def test_bonuses_find_the_bottom_of_deep_sea_more_often_than_their_control():
-    """At size 10, chance alone finds it in many runs."""
-    command = ["algo=rnd", "env=deep_sea", "backend=inline", "total_steps=6e4"]
-    explorer, control = (
-        [score(*command, f"intrinsic={bonus}", f"seed={seed}", episodes=20) > 0.9 for seed in range(1, 7)]
-        for bonus in ("rnd", "none")
-    )
-    assert sum(explorer) == 6 > sum(control)
-    assert score(*command, "intrinsic=counts", episodes=20) > 0.9
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_bonuses_find_the_bottom_of_deep_sea_and_their_control_does_not(seed):
+    """At size 10 chance alone often finds it. At 13, random play is paid once in 106,000 steps."""
+    command = ["algo=rnd", "env=deep_sea", "env.kwargs.size=13", "backend=inline", "total_steps=1.5e5", f"seed={seed}"]
+    rnd, counts, control = (score(*command, f"intrinsic={bonus}", episodes=20) for bonus in ("rnd", "counts", "none"))
+    assert min(rnd, counts) > 0.9
+    assert control < 0.1
