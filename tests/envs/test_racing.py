@@ -280,7 +280,7 @@ def test_the_car_starts_on_the_side_that_the_teacher_names(cell, side):
 
 
 @pytest.mark.parametrize("teacher", ["categorical", "beta"])
-def test_a_teacher_learns_from_each_slots_own_choices(teacher):
+def test_a_teacher_is_updated_on_each_slots_own_choices(teacher):
     env = [f"env={{teacher:{teacher},skip:true,goal_bins:24,max_frames:16}}", "env=car_racing", "backend=inline"]
     with trainer_for("algo=paired", *env, "num_envs=8", "unroll_length=2", "algo.epochs=1") as trainer:
         turn = list(turns(trainer, 1))[-1]

@@ -1,0 +1,28 @@
+"""The form of a rule."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from rlzoo import registry
+from rlzoo.config.run import RunConfig
+
+
+class Need(NamedTuple):
+    """Some settings act only if a condition is met."""
+
+    keys: str  # separated by spaces; the key of a section stands for all that it holds
+    met: object  # read as true or false
+    what: str  # the condition, to follow "it needs"
+
+
+def under(section: str, needs: Iterable[Need]) -> Iterator[Need]:
+    """Yield the needs with the path of their section before each key."""
+    for need in needs:
+        yield need._replace(keys=" ".join(f"{section}.{key}" for key in need.keys.split()))
+
+
+def built_in(config: RunConfig, group: str) -> Any:
+    """Return a built-in part's settings, and None for an added part, which may give inherited keys other uses."""
+    if getattr(config, group)["name"] in registry.added_parts(group):
+        return None
+    return config.choice(group).config
