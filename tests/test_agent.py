@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import rlzoo
@@ -41,6 +42,37 @@ def test_an_agent_takes_nested_observations_and_remembers_until_reset():
     np.testing.assert_allclose(third[0], first[0], rtol=1e-7)
     assert not np.array_equal(first[1], second[1])
     assert not np.array_equal(first[1], third[1])
+
+
+def test_a_critic_with_a_memory_and_entries_of_its_own_follows_the_steps_that_act_is_shown():
+    network = ["network.core=gru", "network.separate=true", "network.critic_keys=[door]"]
+    agent = rlzoo.load(rlzoo.train("algo=ppo", *toy("Doors"), *network, "total_steps=1").dir)
+    steps = {"door": torch.tensor([[0], [2], [1]]), "action_mask": torch.ones(3, 1, 3, dtype=torch.int8)}
+    _, expected = agent.policy(steps, agent.policy.initial_state(1), torch.zeros(3, 1, dtype=torch.bool))
+    for t in range(3):
+        obs = {name: entry[t].numpy() for name, entry in steps.items()}
+        assert agent.value(obs).item() == pytest.approx(expected[t].item() * agent.reward_scale, abs=1e-5)
+        agent.act(obs)
+    agent.act({"action_mask": obs["action_mask"]})
+    with pytest.raises(rlzoo.ConfigError, match="missed the steps"):
+        agent.value(obs)
+
+
+def test_a_value_has_affine_scaling_undone_and_is_refused_under_a_shift():
+    def agent(function, steps):
+        task = [*toy("Counter", length=1, terminal=True, reward=2), f"preprocess.shape_reward.functions=[{function}]"]
+        return rlzoo.load(rlzoo.train("algo=ppo", "preprocess=none", *task, f"total_steps={steps}").dir)
+
+    assert agent("{name:affine,scale:0.25}", 8000).value([[0.0]]).item() == pytest.approx(2, abs=0.05)
+    with pytest.raises(rlzoo.ConfigError, match="had shifted"):
+        agent("{name:affine,shift:1}", 1).value([[0.0]])
+
+
+@pytest.mark.parametrize(("door", "mask", "cause"), [(3, 1, "gave 3 for 'door'"), (0, 256, "do not fit int8")])
+def test_an_agent_refuses_what_is_outside_its_spaces(door, mask, cause):
+    agent = rlzoo.load(rlzoo.train("algo=ppo", *toy("Doors"), "total_steps=1").dir)
+    with pytest.raises(rlzoo.ConfigError, match=cause):
+        agent.act({"door": [door], "action_mask": [[mask, 0, 0]]})
 
 
 def test_an_observation_without_a_batch_axis_is_refused(small_run):

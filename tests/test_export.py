@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import rlzoo
+from rlzoo import machine
 from rlzoo.exporting import export
 from rlzoo.networks.patches import MIN_BATCH
 from rlzoo.seeds import open_uniforms
@@ -92,6 +93,17 @@ def test_a_program_describes_its_inputs_and_the_wrappers_left_outside_and_refuse
     assert program({"obs": obs}, state, uniform)[1].shape == (1, 5)
     with pytest.raises(RuntimeError, match="dtype"):
         program({"obs": obs.float()}, state, uniform)
+
+
+def test_a_program_is_in_fp32_unless_another_precision_was_asked_for(monkeypatch):
+    def dtypes(*overrides):
+        return {x.dtype for x in torch.export.load(export(run, *overrides)).parameters()}
+
+    monkeypatch.setattr(machine, "has_fast_bf16", lambda _: True)  # whatever machine this is
+    run = rlzoo.train(*BRIEF, "env=cartpole", "network.core=lstm")
+    assert rlzoo.load(run).policy.trunk_dtype == torch.bfloat16
+    assert dtypes() == {torch.float32}
+    assert torch.bfloat16 in dtypes("precision=bf16")
 
 
 def test_export_never_overwrites(small_run):

@@ -213,3 +213,65 @@ class Cores(Counter):
 
     def step(self, action):
         return *super().step(action)[:4], {"cores": len(os.sched_getaffinity(0))}
+
+
+@task
+class Locks(gymnasium.Env):
+    """One choice of each component of the action is legal, and any other raises. `source` says where the mask is."""
+
+    def __init__(self, source="obs", counts=(4,), start=0, render_mode=None):
+        self.render_mode = render_mode
+        self.source, self.counts, self.start = source, list(counts), start
+        self.action_space = (
+            spaces.Discrete(counts[0], start=start) if len(counts) == 1 else spaces.MultiDiscrete(counts)
+        )
+        entries = {"x": spaces.Box(0, 1, (2,))}
+        if source == "obs":
+            entries["action_mask"] = spaces.Box(0, 1, (sum(counts),), np.int8)
+        elif source == "obs_tuple":
+            entries["action_mask"] = spaces.Tuple([spaces.MultiBinary(count) for count in counts])
+        elif source == "method":
+            self.action_masks = lambda: np.concatenate(self.masks()).astype(bool).tolist()
+        self.observation_space = spaces.Dict(entries) if len(entries) > 1 else entries["x"]
+
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def masks(self):
+        return tuple(np.eye(count, dtype=np.int8)[legal] for count, legal in zip(self.counts, self.legal, strict=True))
+
+    def observe(self):
+        self.legal = self.np_random.integers(self.counts)
+        x, parts = self.np_random.random(2, np.float32), self.masks()
+        obs = {"obs": {"x": x, "action_mask": np.concatenate(parts)}, "obs_tuple": {"x": x, "action_mask": parts}}
+        info = {"info": {"action_mask": np.concatenate(parts)}, "info_tuple": {"action_mask": parts}}
+        return obs.get(self.source, x), info.get(self.source, {})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self.observe()
+
+    def step(self, action):
+        assert (np.ravel(action) - self.start == self.legal).all(), f"{action} is forbidden"
+        self.t += 1
+        obs, info = self.observe()
+        return obs, 1.0, False, self.t == 3, info
+
+    def render(self):
+        return np.full((8, 8, 3), 40 * self.t, np.uint8)
+
+
+@task
+class Corner(gymnasium.Env):
+    """Pays for saying whether the last pixel of a 64 by 64 image is lit."""
+
+    observation_space, action_space = spaces.Box(0, 255, (64, 64, 3), np.uint8), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.image = np.zeros((64, 64, 3), np.uint8)
+        self.image[-2:, -2:] = 255 * self.np_random.integers(2)
+        return self.image, {}
+
+    def step(self, action):
+        return self.image, float(action == self.image[-1, -1, 0] // 255), True, False, {}

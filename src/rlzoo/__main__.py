@@ -21,7 +21,7 @@ python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=
        python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [trust=true] [env.KEY=VALUE]
        python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true] [levels=NAME]
        python -m rlzoo export RUN_DIR [output=FILE.pt2] [checkpoint=STEP]
-       python -m rlzoo report DIR ... [output=DIR] [step=N] [window=100] [by=[KEY,...]] [ignore=[KEY,...]]
+       python -m rlzoo report DIR ... [output=DIR] [step=N] [window=N] [by=[KEY,...]] [ignore=[KEY,...]]
        python -m rlzoo plot DIR ... [output=FILE.png] [points=25] [metrics=[NAME,...]]
        python -m rlzoo list [GROUP ...]             the options of each config group"""
 

@@ -22,7 +22,7 @@ from rlzoo.networks.policy import Policy
 from rlzoo.networks.preprocess import NormalizeObs, RescaleAction
 from rlzoo.player import Player, lens_of
 from rlzoo.progress import Progress
-from rlzoo.recipes import build_envs, find_entry
+from rlzoo.recipes import envs_of, find_entry
 from rlzoo.seeds import Stream, derive
 from rlzoo.trainer import Trainer
 from rlzoo.transforms.bonus import Bonus
@@ -34,7 +34,9 @@ log = logging.getLogger(__name__)
 def build_trainer(config: RunConfig) -> Trainer:
     if reason := compatibility.refusal(config):
         raise ConfigError(reason)
-    device, make_envs = placement.learner_device(config), build_envs(config.env, config.preprocess)
+    device, make_envs = placement.learner_device(config), envs_of(config)
+    if device.type == "cuda":  # its generator serves dropout
+        torch.cuda.manual_seed(torch.initial_seed())
     with closing(make_envs(1)) as probe:
         policy = build_policy(config, probe, device)
     placement.check_memory(config, policy)
@@ -62,7 +64,7 @@ class Players:
 
     def student(self, role: Role) -> Player:
         config = self._in_role(role, "antagonist")
-        player = self._player(config, build_envs(config.env, config.preprocess))
+        player = self._player(config, envs_of(config))
         return replace(player, transforms=self.agent.transforms)
 
     def teacher(self, role: Role, network: dict[str, Any], make_envs: MakeEnvs, steps: int) -> tuple[Player, Collector]:
@@ -110,7 +112,7 @@ def build_policy(config: RunConfig, envs: Envs, device: torch.device) -> Policy:
     inside |= bonus.policy_needs(own) if issubclass(bonus, Bonus) else {}
     inside |= {"action_values": config.choice("algo").part.needs_action_values}
     policy: Policy = part(network, envs.obs_spaces, envs.action_space, **inside)
-    return policy.set_precision(placement.trunk_dtype(config, policy, device)).to(device)
+    return policy.set_precision(placement.trunk_dtype(config, policy, device)).to(device).train()
 
 
 def build_transforms(config: RunConfig, learner: Algorithm | None = None) -> Transforms:

@@ -22,11 +22,11 @@ from rlzoo.config.trust import check_trusted
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
+from rlzoo.networks.config import NetworkConfig
 from rlzoo.recipes import build_envs
 from rlzoo.runs import checkpoints
-from rlzoo.spaces import can_mask, image_layout
+from rlzoo.spaces import MASK, choice_counts, image_layout
 
-MASK = "action_mask"  # the entry in which PettingZoo and RLlib, among others, say which actions are allowed
 KINDS_OF_SPACES = ("pixel_control", "pixels", "control", "vectors")
 _IDENTITY: dict[str, Callable[[Any], Any]] = {"env": methodcaller("get", "name"), "preprocess": set}
 
@@ -62,6 +62,7 @@ def reopen(saved: dict[str, Any], overrides: Sequence[str], config_dirs: Sequenc
 
 def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     choices = catalog.checked_choices(overrides)
+    own_network = {"name": choices.pop("network")} if _is_bare_policy(catalog, choices.get("network")) else {}
     # A first pass, only to meet the environment. What is to be deleted may not be there yet.
     additions = replace(overrides, values=[item for item in overrides.values if not item.is_delete()])
     draft = _filled(_load(catalog, choices), additions)
@@ -69,6 +70,7 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     make_envs = build_envs(_resolved(settings, "env"), _resolved(settings, "preprocess"))
     with closing(make_envs(1)) as probe:
         kinds, found = _kinds(make_envs.source, probe), _masking(probe, draft["network"])
+    found["network"] = found.get("network", {}) | own_network
     found["method"] = draft["method"] or _method(catalog, catalog.options(choices), draft["algo"].get("name"))
     choices["kind"] = kinds[0]
     experiment = catalog.experiment(choices)
@@ -82,6 +84,13 @@ def _layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
         layers["unroll_length"] = max(layers["unroll_length"], make_envs.source.max_episode_steps or 0)
     layers = _with_experiment(catalog, layers, experiment, choices)
     return merged(_with_choices(catalog, layers, choices), found)
+
+
+def _is_bare_policy(catalog: Catalog, option: str | None) -> bool:
+    """Return whether a network is a registered class without a file, which takes the kind's default settings."""
+    if option not in registry.added_parts("network") or catalog.has(f"network/{option}"):
+        return False
+    return issubclass(schema_of(registry.lookup("network", str(option))), NetworkConfig)
 
 
 def _with_experiment(
@@ -149,8 +158,8 @@ def _kinds(source: MakeEnvs, probe: Envs) -> list[str]:
 
 def _masking(probe: Envs, network: dict[str, Any]) -> dict[str, Any]:
     """Return the setting that honours a mask which has the customary name."""
-    fits = MASK in probe.obs_spaces and can_mask(probe.obs_spaces[MASK], probe.action_space)
-    return {"network": {"action_mask": MASK}} if fits and network.get(MASK, "") is None else {}
+    offered = network.get(MASK, "") is None and choice_counts(probe.action_space) is not None and probe.offers_mask()
+    return {"network": {"action_mask": MASK}} if offered else {}
 
 
 def _resumed(catalog: Catalog, overrides: Overrides, source: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import Space
 
 from rlzoo.schema import NoSettings
-from rlzoo.spaces import Arrays, Spaces
+from rlzoo.spaces import MASK, Arrays, Spaces
 
 
 @dataclass(slots=True)
@@ -34,6 +34,7 @@ class Envs(ABC):
     obs_spaces: Spaces
     action_space: Space
     steps_per_second: float = 30.0  # the pace of a recording
+    mask_entry: str | None = None  # the entry of the observation that masks actions, which wrappers must keep true
 
     @abstractmethod
     def reset(self, seeds: Sequence[int]) -> Arrays:
@@ -41,6 +42,14 @@ class Envs(ABC):
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Step: ...
+
+    def offers_mask(self) -> bool:
+        """Return whether it says which actions are allowed, under the customary name. Finding out may reset it."""
+        return any(name.partition("/")[0] == MASK for name in self.obs_spaces)
+
+    def use_mask(self, entry: str) -> None:
+        """Have the observation's `entry` mask actions. Call it before wrapping or playing."""
+        self.mask_entry = entry
 
     def follow(self, levels: np.ndarray) -> None:
         """Start each slot's coming episodes on its row of [B, K, ...] levels in turn, and then go round again."""

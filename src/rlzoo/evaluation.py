@@ -14,6 +14,7 @@ from rlzoo.agent import Agent
 from rlzoo.config.run import EvaluationConfig
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.envs.wrapper import Wrapped
+from rlzoo.errors import RunError
 from rlzoo.loading import open_run
 from rlzoo.player import AGENT
 from rlzoo.recipes import build_tests
@@ -144,6 +145,8 @@ def _until_done_or_capped(
     while counting.any():
         yield envs
         step = envs.step(agent.act(obs, greedy=how.greedy))
+        if not np.isfinite(step.reward).all():
+            raise RunError("The environment gave a reward that is not finite.")
         agent.reset(step.terminated | step.truncated)
         obs, score, length = step.obs, score + step.reward, length + 1
         for slot in np.flatnonzero(counting & (step.finished | (length >= how.max_episode_steps))).tolist():

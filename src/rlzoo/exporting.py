@@ -12,7 +12,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
-from rlzoo import schema
+from rlzoo import machine, schema
 from rlzoo.config.run import RunConfig, choose_entries
 from rlzoo.envs.atari.config import AtariFrames
 from rlzoo.envs.wrapper import Wrapper
@@ -50,8 +50,14 @@ def export(
         options: those of `ExportConfig`.
     """
     how = schema.parse(ExportConfig, options)
-    config, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, how.player, config_dirs)
-    path, program = new_file(run, how.output, "policy", ".pt2"), _trace(agent.policy)
+    lines = ["device=cpu", f"trust={trust}", *overrides]
+    config, agent = open_run(run, lines, checkpoint, how.player, config_dirs)
+    if config.precision == "auto" and agent.policy.trunk_dtype != torch.float32:
+        # That was chosen for this machine, and the program will run on others.
+        config, agent = open_run(run, [*lines, "precision=fp32"], checkpoint, how.player, config_dirs)
+    path = new_file(run, how.output, "policy", ".pt2")
+    with machine.whole_fp32():  # without it, tracing fails where the user has set cuDNN's precision
+        program = _trace(agent.policy)
     description = json.dumps(_describe(config, agent.policy), indent=2)
     try:
         with replacing(path) as file:

@@ -12,6 +12,7 @@ from typing import Any
 from rlzoo import schema, team
 from rlzoo.config.resuming import part_changes, with_moved_files
 from rlzoo.config.run import RunConfig
+from rlzoo.config.trust import named_modules
 from rlzoo.errors import ConfigError, RlzooError
 from rlzoo.monitor import Monitor
 from rlzoo.player import AGENT, load_weights
@@ -173,7 +174,7 @@ class Launch:
         log.info("%s at %s after %s steps.", summary["status"].capitalize(), summary["reason"], f"{summary['steps']:,}")
         if self.config.checkpoint.keep == 0:
             return
-        trust = " trust=true" if self.config.trust or ":" in str(self.config.env.get("id")) else ""
+        trust = " trust=true" if self.config.trust or named_modules(self.config) else ""
         log.info("Score it with: python -m rlzoo evaluate %s%s", shlex.quote(str(self.folder.path)), trust)
         if summary["status"] != "finished":
             log.info("Continue with: python -m rlzoo %s%s", shlex.quote(f"resume={self.folder.path}"), trust)

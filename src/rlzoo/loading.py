@@ -15,7 +15,7 @@ from rlzoo.config.resuming import with_moved_files
 from rlzoo.config.run import RunConfig, choose
 from rlzoo.errors import ConfigError, unknown
 from rlzoo.player import AGENT, load_weights
-from rlzoo.recipes import build_envs
+from rlzoo.recipes import envs_of
 from rlzoo.runs import checkpoints
 
 # The groups that only training uses, each with a built-in part that can stand in.
@@ -52,7 +52,7 @@ def open_run(
     saved = _without_missing_parts(with_moved_files(state["config"], file))
     config = reopen(saved, ["device=auto", *overrides], config_dirs)
     # The first weights are thrown away, so they should not use up the caller's random numbers.
-    with torch.random.fork_rng(devices=[]), closing(build_envs(config.env, config.preprocess)(1)) as probe:
+    with torch.random.fork_rng(devices=[]), closing(envs_of(config)(1)) as probe:
         policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
     load_weights(policy, transforms, state["players"][player])
     return config, Agent(policy.for_acting(), reward_scale=transforms.reward_scale, seed=config.seed)

@@ -7,6 +7,7 @@ import torch
 from rlzoo import machine
 from rlzoo.config.run import RunConfig
 from rlzoo.errors import ConfigError
+from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.policy import Policy
 from rlzoo.spaces import bytes_per_obs
 
@@ -32,23 +33,25 @@ def actor_device(config: RunConfig, policy: Policy) -> torch.device:
         return torch.device("cuda" if gpus and backend.device != "cpu" else "cpu")
     asked = backend.device
     if asked == "auto":  # a small network acts sooner than a GPU can be reached
-        asked = policy.device.type if policy.encoder.images else "cpu"
+        asked = policy.device.type if policy.sees_images else "cpu"
     return machine.pick_device(asked, "backend.device")
 
 
 def trunk_dtype(config: RunConfig, policy: Policy, device: torch.device) -> torch.dtype:
     if config.precision != "auto":
         return PRECISIONS[config.precision]
-    gains = _is_large(policy) and bool(policy.encoder.images or policy.core)
+    gains = _is_large(policy) and bool(policy.sees_images or policy.core)
     # Pixels and categories are exact in bf16, and standardised numbers nearly so. Raw ones can need more bits.
-    safe = not policy.encoder.reads_raw_numbers
+    safe = not policy.reads_raw_numbers and isinstance(policy.encoder, Encoder)  # nothing is known of any other
     return torch.bfloat16 if gains and safe and machine.has_fast_bf16(device) else torch.float32
 
 
 def learner_threads(config: RunConfig, policy: Policy) -> int:
     if policy.device.type != "cpu":
         return 1
-    if config.threads or not _is_large(policy):
+    # Threads would take dropout's random numbers in an order that timing decides.
+    drops_out = any("Dropout" in type(module).__name__ for module in policy.modules())
+    if config.threads or drops_out or not _is_large(policy):
         return config.threads or 1
     # Actors that run ahead are busy during the update, and keep half of the cores.
     return max(1, min(MOST_THREADS, machine.cores() // (2 if config.choice("backend").config.max_lag else 1)))

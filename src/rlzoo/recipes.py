@@ -23,7 +23,7 @@ from rlzoo.transforms.transform import Transform
 log = logging.getLogger(__name__)
 
 
-def build_envs(env: dict[str, Any], preprocess: dict[str, Any]) -> Wrapped:
+def build_envs(env: dict[str, Any], preprocess: dict[str, Any], mask: str | None = None) -> Wrapped:
     (part, own), entries = choose("env", env), choose_entries(preprocess)
     for key, entry in entries.items():
         if not issubclass(entry.part, Wrapper | Transform | AtariFrames | NormalizeObs | RescaleAction):
@@ -37,16 +37,23 @@ def build_envs(env: dict[str, Any], preprocess: dict[str, Any]) -> Wrapped:
         raise ConfigError(f"preprocess.atari is for games chosen by name, such as env=pong, not env={env['name']}.")
     else:
         source = Gym(own, EnvSpec(part.__name__, part)) if issubclass(part, gymnasium.Env) else part(own)
-    return Wrapped(source, [entry for entry in entries.values() if issubclass(entry.part, Wrapper)])
+    return Wrapped(
+        source, [entry for entry in entries.values() if issubclass(entry.part, Wrapper)], mask and mask.strip("/")
+    )
+
+
+def envs_of(config: RunConfig, env: dict[str, Any] | None = None) -> Wrapped:
+    """Return the recipe for a run's environments, or for others with the same preprocessing and mask."""
+    return build_envs(env or config.env, config.preprocess, config.network.get("action_mask"))
 
 
 def build_tests(
     config: RunConfig, env: dict[str, Any], levels: list[str] | str | None, policy: Policy
 ) -> dict[str, Wrapped]:
     """Return recipes for `env`, under the name "", and for its zero-shot tests. Each is tried now, not hours later."""
-    if isinstance(source := build_envs(env, config.preprocess).source, EnvSource):
+    if isinstance(source := envs_of(config, env).source, EnvSource):
         env = merged(env, source.when_tested())
-    tests, names = {"": build_envs(env, config.preprocess)}, [levels] if isinstance(levels, str) else levels
+    tests, names = {"": envs_of(config, env)}, [levels] if isinstance(levels, str) else levels
     if env != config.env and not _fits(tests[""], policy):
         raise ConfigError("test.env changes the observations' shapes or the actions, so the policy cannot play it.")
     if not isinstance(family := tests[""].source, LevelFamily):
@@ -54,7 +61,7 @@ def build_tests(
             raise ConfigError(f"env={env['name']} has no test levels.")
         return tests
     for name, changes in family.tests(names).items():
-        if _fits(make_envs := build_envs(merged(env, changes), config.preprocess), policy):
+        if _fits(make_envs := envs_of(config, merged(env, changes)), policy):
             tests[name] = make_envs
         elif names:
             raise ConfigError(f"The policy cannot play {name}, whose observations have another shape.")

@@ -1,6 +1,6 @@
 """Observations as rlzoo holds them: a flat dictionary of entries, whatever the environment's nesting."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,22 @@ Spaces = dict[str, Space]
 
 SUPPORTED = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 BARE = "obs"  # the name of an observation that is not a dictionary or tuple
+MASK = "action_mask"  # the name under which Gymnasium, PettingZoo and RLlib say which actions are allowed
 SMALLEST_IMAGE = 5  # arrays with a shorter side are read as vectors
 
 
 def flat_spaces(space: Space, path: str = "") -> Spaces:
     """Return the entries of an observation space by path, such as `arm/angle`."""
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        children = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
-        return {k: v for name, child in children for k, v in flat_spaces(child, f"{path}/{name}").items()}
-    return {path[1:] or BARE: space}
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return {path[1:] or BARE: space}
+    children = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
+    entries: Spaces = {}
+    for key, child in children:
+        for name, entry in flat_spaces(child, f"{path}/{key}").items():
+            if name in entries:
+                raise ConfigError(f"Two entries of the observation have the path '{name}'. Rename one of their keys.")
+            entries[name] = entry
+    return entries
 
 
 def require_supported(name: str, space: Space) -> None:
@@ -35,21 +42,33 @@ def require_supported(name: str, space: Space) -> None:
 
 def flat_obs(obs: Any, entries: Spaces) -> dict[str, Any]:
     """Return the `entries` of a bare, nested or already flat observation."""
-    if isinstance(obs, Mapping) or BARE not in entries:
-        return {path: _entry(obs, path) for path in entries}
-    return {BARE: obs}
+    if len(entries) == 1 and BARE in entries and not isinstance(obs, Mapping):
+        return {BARE: obs}
+    found = {path: _entry(obs, path) for path in entries}
+    for path, entry in found.items():
+        if entry is None:
+            raise ConfigError(
+                f"The observation has no entry '{path}'. It must be one dictionary that holds {', '.join(entries)}."
+            )
+    return found
+
+
+def has_entries(obs: Any, entries: Spaces) -> bool:
+    return list(entries) == [BARE] or all(_entry(obs, path) is not None for path in entries)
 
 
 def _entry(obs: Any, path: str) -> Any:
-    if isinstance(obs, Mapping):
-        for name, child in obs.items():
-            if path == str(name):
-                return child
-            if path.startswith(f"{name}/"):
-                return _entry(child, path.removeprefix(f"{name}/"))
-    elif isinstance(obs, tuple | list):
-        return _entry(dict(enumerate(obs)), path)
-    raise ConfigError(f"The observation has no entry '{path}'. A batch is one dictionary of arrays, not a list.")
+    """Return None if there is none. A key may itself hold a slash, so several can be the start of a path."""
+    if isinstance(obs, tuple | list):
+        obs = dict(enumerate(obs))
+    if not isinstance(obs, Mapping):
+        return None
+    for key, child in obs.items():
+        if path == str(key):
+            return child
+        if path.startswith(f"{key}/") and (entry := _entry(child, path.removeprefix(f"{key}/"))) is not None:
+            return entry
+    return None
 
 
 def matching(entries: Spaces, paths: list[str] | None) -> list[str]:
@@ -65,12 +84,19 @@ def matching(entries: Spaces, paths: list[str] | None) -> list[str]:
     return [name for name in entries if name in chosen]
 
 
-def require_categories(obs: Arrays, entries: Spaces) -> None:
+def require_valid(obs: Arrays, entries: Spaces) -> None:
+    """Refuse what a network would misread: a category outside its space, or a number that is not finite."""
     for name, space in entries.items():
+        values = obs[name]
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             low, high = bounds(space)
-            if len(outside := obs[name][(obs[name] < low) | (obs[name] > high)]):
-                raise ConfigError(f"The environment gave {outside[0]} for '{name}', whose space is {space}.")
+            invalid = (values < low) | (values > high)
+        elif values.dtype.kind == "f":
+            invalid = ~np.isfinite(values)
+        else:
+            continue
+        if invalid.any():
+            raise ConfigError(f"The environment gave {values[invalid][0]} for '{name}', whose space is {space}.")
 
 
 def bounded(space: spaces.Box) -> np.ndarray:
@@ -78,8 +104,21 @@ def bounded(space: spaces.Box) -> np.ndarray:
     return np.maximum(abs(space.low), abs(space.high)) < 1e30
 
 
-def can_mask(entry: Space, actions: Space) -> bool:
-    return isinstance(actions, spaces.Discrete) and entry.shape == (actions.n,)
+def choice_counts(actions: Space) -> np.ndarray | None:
+    """Return the number of choices in each component of a discrete action, [D], or None for other actions."""
+    if isinstance(actions, spaces.Discrete):
+        return np.array([actions.n])
+    if isinstance(actions, spaces.MultiDiscrete):
+        return actions.nvec.ravel()
+    if isinstance(actions, spaces.MultiBinary):
+        return np.full(actions.shape, 2).ravel()
+    return None
+
+
+def exact_float(entries: Iterable[Space]) -> type[np.floating]:
+    """Return float32, or float64 if one of the entries holds numbers with more digits than that keeps."""
+    boxes = [np.dtype(space.dtype) for space in entries if isinstance(space, spaces.Box)]
+    return np.result_type(np.float32, *boxes).type
 
 
 def shape_of(space: Space) -> tuple[int, ...]:

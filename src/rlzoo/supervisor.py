@@ -4,7 +4,7 @@ import pickle
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import cloudpickle
 import numpy as np
@@ -21,6 +21,7 @@ from rlzoo.config.run import RunConfig
 from rlzoo.curricula.curriculum import Curriculum, Stage
 from rlzoo.inspection import Snapshot
 from rlzoo.networks.moments import RunningMoments, Standardizer
+from rlzoo.networks.own_encoder import BatchNorm
 from rlzoo.optim.elementwise import Elementwise
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
@@ -35,8 +36,8 @@ def share(player: Player, commons: SharedRing, workers: int, *, owner: bool) -> 
 
     The `owner` fills that memory, and keeps its weights there. A worker keeps a copy, which its optimiser refreshes.
     """
-    optimizer, start = player.optimizer, 64
-    assert isinstance(optimizer, Elementwise)
+    optimizers = _elementwise(player)
+    start = 64
 
     def carve(tensor: Tensor) -> Tensor:
         nonlocal start
@@ -45,12 +46,23 @@ def share(player: Player, commons: SharedRing, workers: int, *, owner: bool) -> 
         return view.copy_(tensor.detach()) if owner else view
 
     modules = [*player.policy.modules(), *player.transforms.modules()]
-    statistics = [x for m in modules if isinstance(m, RunningMoments | Standardizer) for x in m.buffers(recurse=False)]
-    for tensor in (*optimizer.memory(), *statistics, *(optimizer.parameters if owner else ())):
+    normalizers = [module for module in modules if isinstance(module, RunningMoments | Standardizer | BatchNorm)]
+    statistics = [buffer for module in normalizers for buffer in module.buffers(recurse=False)]
+    memory = [tensor for optimizer in optimizers for tensor in optimizer.memory()]
+    for tensor in (*memory, *statistics):
         tensor.data = carve(tensor)
-    if not owner:
-        optimizer.moved = [carve(weight) for weight in optimizer.parameters]
+    shared: dict[Tensor, Tensor] = {weight: carve(weight) for weight in player.policy.parameters()}
+    if owner:
+        for weight, view in shared.items():
+            weight.data = view
+    else:
+        for optimizer in optimizers:
+            optimizer.shared = [shared[weight] for weight in optimizer.parameters]
     return carve(torch.zeros(workers, 2, dtype=torch.int64)).numpy()
+
+
+def _elementwise(player: Player) -> list[Elementwise]:
+    return cast("list[Elementwise]", [player.optimizer, *player.optimizer.siblings.values()])
 
 
 @dataclass
@@ -80,7 +92,8 @@ class Shift:
         trainer, self.counts = actor.resident.trainer, actor.resident.counts
         self.own, self.progress = self.counts[self.starts.index(actor.slots.start)], trainer.progress
         trainer.collector.asked = self.index
-        trainer.player.optimizer.refresh()
+        for optimizer in _elementwise(trainer.player):
+            optimizer.refresh()
         self._count(0, 0)
         try:
             trainer.run(self, [], self._over)

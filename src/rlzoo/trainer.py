@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-import torch
-
 from rlzoo.backends.collector import Collector
 from rlzoo.curricula.curriculum import Curriculum, Turn
 from rlzoo.inspection import Snapshot, inspect
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
 from rlzoo.runs.tally import tally_of
+from rlzoo.seeds import global_states, set_global_states
 from rlzoo.unroll import Tally, Unroll
 
 
@@ -56,7 +55,7 @@ class Trainer:
             "collector": self.collector.state_dict(),
             "curriculum": self.curriculum.state_dict(),
             "progress": {name: getattr(self.progress, name) for name in ("steps", "cycles", "updates", "seconds")},
-            "rng": torch.get_rng_state(),  # which shuffles minibatches and samples replay
+            "rng": global_states(self.player.policy.device),  # which shuffle minibatches and sample replay
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -65,7 +64,7 @@ class Trainer:
         self.collector.load_state_dict(state["collector"])
         self.curriculum.load_state_dict(state["curriculum"])
         vars(self.progress).update(state["progress"])
-        torch.set_rng_state(state["rng"])
+        set_global_states(state["rng"], self.player.policy.device)
 
     def close(self) -> None:
         self.collector.pause()

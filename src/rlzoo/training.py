@@ -10,10 +10,10 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from rlzoo import machine, team
+from rlzoo import machine, schema, team
 from rlzoo.build import build_trainer
 from rlzoo.composition import compose, typed
-from rlzoo.config.resuming import AUTO, check_resumable
+from rlzoo.config.resuming import AUTO, check_resumable, with_saved_forms
 from rlzoo.config.run import RunConfig
 from rlzoo.errors import ConfigError
 from rlzoo.launch import Launch
@@ -72,7 +72,10 @@ def _placed(config: RunConfig) -> RunConfig:
         if not config.run_dir:
             raise ConfigError("resume=auto needs a run_dir, where it looks for the run to continue.")
         if found := checkpoints.newest(Path(config.run_dir).expanduser()):
-            check_resumable(checkpoints.read(found, lazily=True)["config"], config.resolved())
+            saved = checkpoints.read(found, lazily=True)["config"]
+            wanted = with_saved_forms(saved, config.resolved())
+            check_resumable(saved, wanted)
+            config = schema.parse(RunConfig, wanted)
         config = replace(config, resume=config.run_dir if found else None)
     return replace(
         config, run_dir=str(Path(config.resume or config.run_dir or _default_dir(config)).expanduser().absolute())

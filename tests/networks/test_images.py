@@ -39,7 +39,7 @@ def test_the_encoder_is_the_nature_cnn():
 
 @pytest.mark.parametrize("shape", [(3, 41, 50), (41, 50, 3), (41, 50), (2, 41, 50, 3), (2, 3, 41, 50)], ids=str)
 def test_in_any_layout_a_pixel_reaches_exactly_the_windows_that_cover_it(shape):
-    config = NetworkConfig(convs=[(1, 8, 4)], image_layers=[])
+    config = NetworkConfig(convs=[(1, 8, 4)], image_layers=[], pad_images=False)
     encoder, image = ImageEncoder(config, Box(0, 255, shape, np.uint8)), np.zeros(shape, np.uint8)
     torch.nn.init.ones_(encoder.convs[0].weight)
     np.moveaxis(image, [shape.index(41), shape.index(50)], [0, 1])[13, 30] = 255
@@ -101,3 +101,25 @@ def test_gradients_that_meet_in_one_row_are_summed_in_more_than_bf16():
     table = torch.zeros(1, 2, dtype=torch.bfloat16, requires_grad=True)
     Patches(table, np.zeros((1, 64, 64), np.uint32)).dense().sum().backward()
     assert table.grad.tolist() == [[4096, 4096]]  # adding ones in bf16 stops at 256
+
+
+@settings(max_examples=20)
+@given(height=st.integers(5, 100), width=st.integers(5, 100), channels_last=st.booleans())
+def test_every_pixel_reaches_the_features_at_any_size(height, width, channels_last):
+    shape = (height, width, 3) if channels_last else (3, height, width)
+    encoder = ImageEncoder(NetworkConfig(image_layers=[]), Box(0, 1, shape))
+    for conv in encoder.convs:
+        torch.nn.init.ones_(conv.weight)
+    reached = encoder.cells(torch.arange(float(np.prod(shape))).view(1, *shape)).requires_grad_()
+    x = reached + 1
+    for conv in encoder.convs:
+        x = conv.slide(x)
+    (gradient,) = torch.autograd.grad(x.sum(), reached)
+    assert len(reached[gradient > 0].unique()) == np.prod(shape)
+
+
+def test_a_padded_image_gives_what_plain_convolutions_give_on_its_last_rows_shown_twice():
+    padded, fitting = (ImageEncoder(NetworkConfig(), Box(0, 255, (3, side, side), np.uint8)) for side in (63, 68))
+    padded.load_state_dict(fitting.state_dict())
+    images, twice = torch.randint(256, (2, 3, 63, 63), dtype=torch.uint8), [*range(63), *range(58, 63)]
+    torch.testing.assert_close(padded(images, torch.float32), fitting(images[:, :, twice][..., twice], torch.float32))

@@ -4,7 +4,7 @@ import torch
 from gymnasium import spaces
 
 from rlzoo.networks.config import NetworkConfig
-from rlzoo.networks.moments import RunningMoments
+from rlzoo.networks.moments import RunningMoments, Standardizer
 from rlzoo.networks.policy import Policy
 from rlzoo.networks.preprocess import NormalizeObs
 
@@ -20,6 +20,32 @@ def test_running_moments_equal_those_of_all_the_data():
     torch.testing.assert_close(
         (moments.variance, moments.mean), torch.var_mean(data, 0, correction=0), rtol=1e-5, atol=0
     )
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(1e6, torch.float32), (1e12, torch.float64), (10**12, torch.int64)])
+def test_a_bit_on_a_large_offset_is_standardised(offset, dtype):
+    standardizer, data = Standardizer([1], epsilon=1e-8, clip=5), (torch.arange(1024) % 2).to(dtype)[:, None] + offset
+    standardizer.fit(data)
+    assert standardizer.moments.variance.item() == pytest.approx(0.25)
+    assert standardizer(data[:2]).flatten().tolist() == pytest.approx([-1, 1])
+
+
+@pytest.mark.parametrize("rows", [8, 1024])
+@pytest.mark.parametrize("batch", [0, 3])
+def test_one_huge_observation_leaves_the_statistics_as_they_would_be(rows, batch):
+    standardizer, data = Standardizer([2], epsilon=1e-8, clip=5), torch.randn(8192 // rows, rows, 2)
+    data[batch, 2, 0] = 1e30
+    for part in data:
+        standardizer.fit(part)
+    assert standardizer.moments.variance.tolist() == pytest.approx([1, 1], abs=0.06)
+
+
+def test_spikes_that_recur_are_counted():
+    standardizer, data = Standardizer([1], epsilon=1e-8, clip=5), 0.01 * torch.randn(4, 1024, 1)
+    data += 1000 * (torch.rand(data.shape) < 0.05)
+    for part in data:
+        standardizer.fit(part)
+    assert standardizer.moments.variance.item() == pytest.approx(data.var().item(), rel=1e-3)
 
 
 def test_only_the_named_entries_are_normalised_and_then_clipped():

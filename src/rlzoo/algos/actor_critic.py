@@ -20,6 +20,8 @@ from rlzoo.optim.schedule import Schedule
 from rlzoo.schema import Count, Fraction, NonNegative, Positive, settings
 from rlzoo.unroll import Metrics, Unroll
 
+RESERVED_METRICS = frozenset({"loss", "value_loss", "entropy", "constraint", "grad_norm", "lr"})
+
 
 @settings
 class ActorCriticConfig(AlgorithmConfig):
@@ -52,15 +54,19 @@ class ActorCritic(Algorithm):
         super().__init__(config, policy, optimizer)
         assert policy.value_head, "an actor-critic needs a policy with a value head"
         self.value_head = policy.value_head
-        self.critic_optimizer = config.critic_lr and optimizer.sibling("critic", policy.parameters(), config.critic_lr)
+        self.critic_optimizer = None
+        if config.critic_lr:
+            self.critic_optimizer = optimizer.sibling("critic", policy.parameters(), config.critic_lr)
+            self.critic_optimizer.restrict(policy.value_parameters())
+            optimizer.restrict(policy.action_parameters())
 
     @classmethod
     def own_state(cls, config: Any) -> str | None:
-        return "PopArt's statistics" if config.popart else "the critic's optimiser" if config.critic_lr else None
+        return "PopArt's statistics" if config.popart else None
 
     @abstractmethod
     def policy_loss(self, log_prob: Tensor, samples: Samples) -> Metrics:
-        """Return "policy_loss", and anything else to log."""
+        """Return means over the steps, by name. Each that carries a gradient is a term of the loss; all are logged."""
 
     @property
     def value_clip(self) -> float | None:
@@ -159,9 +165,10 @@ class ActorCritic(Algorithm):
         if config.runtime_advantage:
             change = self._advantage(part.value, value.detach())
             part.advantage = part.advantage + (change if part.scale is None else change * part.scale)
-        metrics = self.policy_loss(actions.log_prob(distribution, part.action), part)
+        metrics = _checked(self.policy_loss(actions.log_prob(distribution, part.action), part), value)
+        first, *others = (term for term in metrics.values() if term.requires_grad)
         value_loss, entropy = self._mean_value_loss(value, part), actions.entropy(distribution).mean()
-        loss = metrics["policy_loss"].sub(entropy, alpha=config.entropy_weight)
+        loss = sum(others, first).sub(entropy, alpha=config.entropy_weight)
         if not self.critic_optimizer:
             loss = loss.add(value_loss, alpha=config.value_weight)
         if config.constraint_weight:
@@ -171,3 +178,19 @@ class ActorCritic(Algorithm):
             loss = loss.add(metrics["constraint"], alpha=config.constraint_weight)
         loss = loss if part.weight == 1 else loss * part.weight
         return self.total(loss, prediction, value_loss=value_loss, entropy=entropy, **metrics)
+
+
+def _checked(terms: Metrics, like: Tensor) -> Metrics:
+    """Return what `policy_loss` gave as scalar tensors, or say what is wrong with it."""
+    if not isinstance(terms, dict):
+        raise ConfigError('policy_loss must return a dictionary, such as {"policy_loss": loss}.')
+    for name, term in terms.items():
+        if name in RESERVED_METRICS:
+            raise ConfigError(f"policy_loss cannot return '{name}', which the learner logs itself. Use another name.")
+        if not isinstance(term, Tensor):
+            terms[name] = like.new_tensor(term)
+        if terms[name].ndim:
+            raise ConfigError(f"policy_loss must return means, but '{name}' has shape {list(terms[name].shape)}.")
+    if not any(term.requires_grad for term in terms.values()):
+        raise ConfigError("Nothing that policy_loss returned carries a gradient, so the policy would not learn.")
+    return terms

@@ -66,6 +66,7 @@ class UcbDrAC(PPO):
         self.arm = 0
         self.last_return: float | None = None
         self.extra_losses["drac"] = self._regulariser
+        optimizer.restrict(policy.parameters())  # that loss reaches the value too, even under `critic_lr`
 
     @classmethod
     def own_state(cls, config: Any) -> str | None:

@@ -36,7 +36,10 @@ class Mixreg(PPO):
             mixed = mine.to(dtype).lerp(theirs.to(dtype), share.to(dtype).view(-1, *[1] * (mine.ndim - 1)))
             return (mixed if x.is_floating_point() else mixed.round_().to(x.dtype))[None]
 
-        spaces = self.policy.obs_spaces  # categories cannot be blended, and stay the larger share's
-        obs = {name: blend(x) if isinstance(spaces[name], Box) else x for name, x in own.obs.items()}
+        # Categories and masks cannot be blended, and stay the larger share's.
+        boxes = {name for name, space in self.policy.obs_spaces.items() if isinstance(space, Box)} - {
+            self.policy.mask_key
+        }
+        obs = {name: blend(x) if name in boxes else x for name, x in own.obs.items()}
         numbers = {name: blend(getattr(own, name)) for name in ("log_prob", "value", "target", "advantage")}
         return replace(own, obs=obs, **numbers), torch.arange(len(index))  # type: ignore[arg-type]

@@ -2,7 +2,9 @@
 
 import copy
 import math
+import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +19,8 @@ from rlzoo.environment import MakeEnvs, Step
 from rlzoo.levels import Plan
 from rlzoo.networks.graphs import graphed_step
 from rlzoo.networks.policy import Policy
-from rlzoo.seeds import Stream, derive, slot_uniforms
-from rlzoo.spaces import Arrays, allocate, require_categories
+from rlzoo.seeds import Stream, derive, seeded_globals, slot_uniforms
+from rlzoo.spaces import Arrays, allocate, require_valid
 from rlzoo.unroll import WARM_UP, Episode, Obs, Unroll
 
 _CPU = torch.device("cpu")
@@ -64,7 +66,8 @@ class Actor:
         if self.obs:
             return
         seeds = derive(self.job.seed, Stream.ENVS, self.job.num_envs, index)[self.slots]
-        self.obs = self.envs.reset(seeds.tolist())
+        with self._own_globals(Stream.GLOBALS_AT_RESET, index):
+            self.obs = self.envs.reset(seeds.tolist())
         self.state = self.policy.initial_state(len(self.slots))
         self.score, self.started = np.zeros(len(self.slots)), np.full(len(self.slots), self.steps_taken)
 
@@ -83,9 +86,10 @@ class Actor:
         tape = _Tape(self)
         tracer = Tracer(tracing, self.envs, self.slots, self.steps_taken) if tracing else None
         try:
-            self._play(tape, tracer, self._noise(index), warm_up)
-        finally:  # a category outside its space breaks the network without naming itself, or passes for another
-            require_categories({name: x[: tape.seen] for name, x in tape.arrays.items()}, policy.obs_spaces)
+            with self._own_globals(Stream.GLOBALS_IN_UNROLL, index):
+                self._play(tape, tracer, self._noise(index), warm_up)
+        finally:  # a bad observation can break the network without naming itself
+            require_valid({name: x[: tape.seen] for name, x in tape.arrays.items()}, policy.obs_spaces)
 
         device, dtype = policy.device, policy.dtype
         final_obs, final_state = tape.finals()
@@ -148,6 +152,12 @@ class Actor:
         if self.policy.state_size:
             ended = torch.from_numpy(step.terminated | step.truncated).to(self.state.device)
             self.state = self.state.masked_fill(ended[:, None], 0)
+
+    def _own_globals(self, stream: Stream, index: int) -> AbstractContextManager[None]:
+        """Seed `np.random`, `random` and torch for environments that draw from them, apart from the learner's draws."""
+        if threading.current_thread() is not threading.main_thread():  # the learner may be drawing at this moment
+            return nullcontext()
+        return seeded_globals(int(derive(self.job.seed, stream, self.slots.start + 1, index)[-1]))
 
     def _noise(self, index: int) -> Tensor:
         actions, length = self.policy.actions, self.job.unroll_length

@@ -1,5 +1,6 @@
 """Which settings a run must keep, to go on from saved state."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
@@ -9,10 +10,14 @@ from rlzoo import files, registry, schema
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
 from rlzoo.errors import ConfigError
 from rlzoo.runs.layout import Folders
+from rlzoo.spaces import MASK
 
 AUTO = "auto"  # as `resume`: continue the run in `run_dir` if there is one, and otherwise start it
 
 Values = dict[str, Any]
+
+# The former and the present value of each setting that shapes a network, and whose default has changed.
+_CHANGED_DEFAULTS = {"pad_images": (False, True), "action_mask": (None, MASK)}
 
 
 class Change(NamedTuple):
@@ -37,6 +42,28 @@ def with_moved_files(saved: Values, checkpoint: Path) -> Values:
         return files.followed(value, Path(old_folder), new_folder) if isinstance(value, str) else value
 
     return saved | {section: followed(saved[section]) for section in ("env", "test")}
+
+
+def with_saved_forms(saved: Values, wanted: Values) -> Values:
+    """Return the config that `resume=auto` wants, but with the network's form kept where a default has changed since.
+
+    The command that started a run under an earlier release must still continue it.
+    """
+    wanted = copy.deepcopy(wanted)
+    if saved["network"].get("raw_encoder") and wanted["network"].get("raw_encoder") is False:
+        # Such a network once went without the kind's default layers too.
+        wanted["network"] = saved["network"] | {"name": wanted["network"]["name"]}
+    teachers = [config["curriculum"].get("teacher") or {} for config in (saved, wanted)]
+    sections = [
+        (saved["network"], wanted["network"]),
+        (saved["intrinsic"], wanted["intrinsic"]),
+        (teachers[0].get("network", {}), teachers[1].get("network", {})),
+    ]
+    for old, new in sections:
+        for key, (former, present) in _CHANGED_DEFAULTS.items():
+            if key in old and old[key] == former and new.get(key, present) == present:
+                new[key] = former
+    return wanted
 
 
 def check_resumable(saved: Values, wanted: Values) -> None:

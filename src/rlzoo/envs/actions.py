@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete, MultiBinary, Space
 from pydantic import Field
 
 from rlzoo.environment import Envs, Step
@@ -11,6 +11,7 @@ from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
 from rlzoo.schema import settings
+from rlzoo.spaces import Arrays, bounds
 
 
 @settings
@@ -27,7 +28,27 @@ class SelectActions(Wrapper):
         space = inner.action_space
         if not (isinstance(space, Discrete) and all(map(space.contains, config.actions))):
             raise ConfigError(f"preprocess.select_actions.actions={config.actions} are not all actions of {space}.")
-        self.actions, self.action_space = np.array(config.actions), Discrete(len(config.actions))
+        self.actions = np.array(config.actions)
+        self.action_space = Discrete(len(config.actions))
+        self.places = self.actions - space.start  # in the environment's mask
+        self.mask = self.mask_entry if self.mask_entry in self.obs_spaces else None
+        if self.mask:
+            self.obs_spaces[self.mask] = self._kept(self.obs_spaces[self.mask], int(space.n))
+
+    def _kept(self, mask: Space, count: int) -> Space:
+        if mask.shape != (count,):
+            raise ConfigError(f"A mask needs an element for each of the {count} actions, but '{self.mask}' is {mask}.")
+        low, high = bounds(mask)
+        return (
+            Box(low[self.places], high[self.places], dtype=low.dtype.type)
+            if isinstance(mask, Box)
+            else MultiBinary(len(self.places))
+        )
+
+    def observe(self, obs: Arrays) -> Arrays:
+        if not self.mask:
+            return obs
+        return obs | {self.mask: obs[self.mask][:, self.places]}
 
     def step(self, actions: np.ndarray) -> Step:
-        return self.inner.step(self.actions[actions])
+        return super().step(self.actions[actions])

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from rlzoo.environment import Envs
-from rlzoo.envs.gym import GymEnvs
+from rlzoo.envs.gym_batch import GymEnvs, Info
 from rlzoo.envs.level_queue import LevelQueue
 from rlzoo.levels import LevelFamily
 from rlzoo.spaces import Arrays
@@ -38,5 +38,6 @@ class _GymLevels(GymEnvs):
         self.queue.reseed(seeds)
         return super().reset(seeds)
 
-    def begin(self, slot: int, seed: int | None) -> Any:
-        return self.envs[slot].reset(seed=seed, options={"level": self.queue.take(np.array([slot]))[0]})[0]
+    def begin(self, index: int, seed: int | None) -> tuple[Any, Info]:
+        level = self.queue.take(np.array([index]))[0]
+        return self.seeded_reset(index, seed, {"level": level})

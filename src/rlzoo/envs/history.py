@@ -12,7 +12,7 @@ from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
 from rlzoo.schema import Count, Whole, settings
-from rlzoo.spaces import Arrays, bounds, image_layout, matching, shape_of
+from rlzoo.spaces import Arrays, bounds, exact_float, image_layout, shape_of
 
 
 class History(Wrapper):
@@ -53,7 +53,7 @@ class FrameStack(History):
     def __init__(self, config: FrameStackConfig, inner: Envs) -> None:
         super().__init__(config, inner)
         self.axes: dict[str, int | None] = {}
-        for name in matching(self.obs_spaces, config.keys):
+        for name in self.entries_at(config.keys):
             if isinstance(space := self.obs_spaces[name], Box):
                 if config.axis is not None and config.axis >= len(space.shape):
                     raise ConfigError(f"preprocess.frame_stack.axis={config.axis}, but '{name}' is {space.shape}.")
@@ -83,18 +83,21 @@ class AddTimestep(History):
 
     def __init__(self, config: EntriesConfig, inner: Envs) -> None:
         super().__init__(config, inner)
-        chosen = {name: self.obs_spaces[name] for name in matching(self.obs_spaces, config.keys)}
+        chosen = {name: self.obs_spaces[name] for name in self.entries_at(config.keys)}
         self.vectors = [name for name, space in chosen.items() if isinstance(space, Box) and len(shape_of(space)) == 1]
         if not self.vectors:
             raise ConfigError("preprocess.add_timestep found no vector entry to append to.")
         for name in self.vectors:
             low, high = bounds(chosen[name])
+            dtype = exact_float([chosen[name]])
             self.obs_spaces[name] = Box(
-                np.append(low, 0).astype(np.float32), np.append(high, np.inf).astype(np.float32)
+                np.append(low, 0).astype(dtype), np.append(high, np.inf).astype(dtype), dtype=dtype
             )
         self.memory["elapsed"] = np.zeros((self.num_envs, 1), np.int64)
 
     def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:
         elapsed = self.memory["elapsed"]
-        timed = {name: np.concatenate([obs[name], elapsed], 1, dtype=np.float32) for name in self.vectors}
+        timed = {
+            name: np.concatenate([obs[name], elapsed], 1, dtype=self.obs_spaces[name].dtype) for name in self.vectors
+        }
         return obs | timed, {"elapsed": elapsed + 1}

@@ -8,7 +8,7 @@ from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
 from rlzoo.schema import settings
-from rlzoo.spaces import BARE, Arrays, bounds, image_layout, matching, require_supported
+from rlzoo.spaces import BARE, Arrays, bounds, exact_float, image_layout, matching, require_supported
 
 
 @settings
@@ -31,7 +31,8 @@ class Select(Wrapper):
 
     def __init__(self, config: SelectConfig, inner: Envs) -> None:
         super().__init__(config, inner)
-        self.obs_spaces = {name: inner.obs_spaces[name] for name in matching(inner.obs_spaces, config.keys)}
+        kept = [*matching(inner.obs_spaces, config.keys), self.mask_entry]
+        self.obs_spaces = {name: space for name, space in inner.obs_spaces.items() if name in kept}
 
     def observe(self, obs: Arrays) -> Arrays:
         return {name: obs[name] for name in self.obs_spaces}
@@ -49,15 +50,18 @@ class Flatten(Wrapper):
     def __init__(self, config: FlattenConfig, inner: Envs) -> None:
         super().__init__(config, inner)
         self.name = (config.path or BARE).strip("/")
-        self.parts = sorted(matching(inner.obs_spaces, [config.path] if config.path else None))
+        self.parts = sorted(self.entries_at([config.path] if config.path else None))
+        if not self.parts:
+            raise ConfigError("preprocess.flatten found no entry to join.")
         for name in self.parts:
             require_supported(name, self.obs_spaces[name])
+        self.dtype = exact_float(self.obs_spaces[name] for name in self.parts)
         ends = [bounds(self.obs_spaces.pop(name)) for name in self.parts]
-        low, high = (np.concatenate(side, axis=None, dtype=np.float32) for side in zip(*ends, strict=True))
-        self.obs_spaces[self.name] = Box(low, high)
+        low, high = (np.concatenate(side, axis=None, dtype=self.dtype) for side in zip(*ends, strict=True))
+        self.obs_spaces[self.name] = Box(low, high, dtype=self.dtype)
 
     def observe(self, obs: Arrays) -> Arrays:
-        joined = np.concatenate([obs[name].reshape(self.num_envs, -1) for name in self.parts], 1, dtype=np.float32)
+        joined = np.concatenate([obs[name].reshape(self.num_envs, -1) for name in self.parts], 1, dtype=self.dtype)
         return {name: joined if name == self.name else obs[name] for name in self.obs_spaces}
 
 
@@ -67,7 +71,7 @@ class TransposeImage(Wrapper):
 
     def __init__(self, config: EntriesConfig, inner: Envs) -> None:
         super().__init__(config, inner)
-        chosen = matching(self.obs_spaces, config.keys)
+        chosen = self.entries_at(config.keys)
         self.images = [name for name in chosen if image_layout(self.obs_spaces[name]) == "HWC"]
         if not self.images:
             raise ConfigError("preprocess.transpose_image found no image with its channels last.")

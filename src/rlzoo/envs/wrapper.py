@@ -1,14 +1,16 @@
 """The base of `preprocess` entries that change observations where they are made."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import MultiBinary
 
 from rlzoo.environment import Envs, MakeEnvs, Step
 from rlzoo.schema import NoSettings
-from rlzoo.spaces import Arrays
+from rlzoo.spaces import Arrays, matching, shape_of
 
 
 class Wrapper(Envs):
@@ -20,11 +22,19 @@ class Wrapper(Envs):
         self.config, self.inner, self.num_envs = config, inner, inner.num_envs
         self.obs_spaces, self.action_space = dict(inner.obs_spaces), inner.action_space
         self.steps_per_second = inner.steps_per_second
+        self.mask_entry = inner.mask_entry
         self.memory: Arrays = {}  # state to save in checkpoints, with a row for each slot
 
     def observe(self, obs: Arrays) -> Arrays:
         """Return the changed batch, leaving `obs` as it is. Rows of final observations may hold anything."""
         return obs
+
+    def entries_at(self, paths: list[str] | None) -> list[str]:
+        """Return the entries at or under `paths`, or all for None, but never the mask of the actions."""
+        return [name for name in matching(self.inner.obs_spaces, paths) if name != self.mask_entry]
+
+    def offers_mask(self) -> bool:
+        return super().offers_mask() or self.inner.offers_mask()
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
         return self.observe(self.inner.reset(seeds))
@@ -53,15 +63,35 @@ class Wrapper(Envs):
         self.inner.close()
 
 
+class JoinMask(Wrapper):
+    """Makes one entry of a mask that has a part for each component of the action, as Gymnasium's `sample` takes it."""
+
+    def __init__(self, inner: Envs, entry: str) -> None:
+        super().__init__(None, inner)
+        self.entry = entry
+        self.parts = matching(inner.obs_spaces, [entry])
+        sizes = [math.prod(shape_of(self.obs_spaces.pop(name))) for name in self.parts]
+        self.obs_spaces[entry] = MultiBinary(sum(sizes))
+
+    def observe(self, obs: Arrays) -> Arrays:
+        allowed = np.concatenate([obs[name].reshape(self.num_envs, -1) != 0 for name in self.parts], 1)
+        return {name: allowed.view(np.int8) if name == self.entry else obs[name] for name in self.obs_spaces}
+
+
 @dataclass
 class Wrapped:
     """A recipe for environments inside wrappers, innermost first."""
 
     source: MakeEnvs
     wrappers: Sequence[tuple[type[Wrapper], Any]]
+    mask_entry: str | None = None  # as `network.action_mask`
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         envs = self.source(num_envs, threads=threads, render=render)
+        if self.mask_entry:
+            envs.use_mask(self.mask_entry)
+            if any(name.startswith(f"{self.mask_entry}/") for name in envs.obs_spaces):
+                envs = JoinMask(envs, self.mask_entry)
         for wrapper, config in self.wrappers:
             envs = wrapper(config, envs)
         return envs

@@ -30,6 +30,10 @@ class Actions(nn.Module, ABC):
     @abstractmethod
     def forward(self, x: Tensor) -> Tensor: ...
 
+    def starting_inputs(self) -> Tensor:
+        """Return the biases that the network's last layer starts with."""
+        return torch.zeros(self.inputs)
+
     @abstractmethod
     def noise(self, uniform: Tensor) -> Tensor:
         """Turn [..., *noise_shape] numbers in (0, 1) into what `sample` takes."""
@@ -69,6 +73,7 @@ class Categorical(Actions):
     """Discrete and multi-discrete actions. A distribution holds log probabilities, padded to the largest count."""
 
     padding: Tensor
+    mask_places: Tensor
 
     def __init__(self, space: Space, counts: np.ndarray, start: np.ndarray | int = 0) -> None:
         super().__init__()
@@ -78,9 +83,25 @@ class Categorical(Actions):
         self.padded = bool(counts.min() < counts.max())
         padding = torch.tensor(np.arange(counts.max()) >= counts.reshape(-1, 1)) * FORBIDDEN
         self.register_buffer("padding", padding, persistent=False)
+        firsts = counts.ravel().cumsum() - counts.ravel()
+        places = np.minimum(firsts[:, None] + np.arange(counts.max()), counts.sum() - 1)
+        self.register_buffer("mask_places", torch.tensor(places, dtype=torch.int64), persistent=False)
+
+    def masked(self, x: Tensor, mask: Tensor) -> Tensor:
+        """Return the distribution without the choices whose element of `mask` is 0.
+
+        Args:
+            mask: [..., choices], each component's in turn. A component with none allowed may take any.
+        """
+        forbidden = mask[..., self.mask_places] == 0
+        logits = self.logits(x).masked_fill(forbidden | (self.padding != 0), FORBIDDEN)
+        return (logits + self.padding).log_softmax(-1)
+
+    def logits(self, x: Tensor) -> Tensor:
+        return torch.unflatten(x, -1, self.noise_shape)
 
     def forward(self, x: Tensor) -> Tensor:
-        logits = torch.unflatten(x, -1, self.noise_shape)
+        logits = self.logits(x)
         return (logits + self.padding if self.padded else logits).log_softmax(-1)
 
     def noise(self, uniform: Tensor) -> Tensor:
@@ -107,7 +128,8 @@ class Categorical(Actions):
 
     def to_env(self, action: np.ndarray) -> np.ndarray:
         action = action.reshape(-1, *self.shape)
-        return (action + self.start if self.shifted else action).astype(self.dtype, copy=False)
+        # Always a copy: the environment may change it, and what was recorded must not change too.
+        return (action + self.start if self.shifted else action).astype(self.dtype)
 
 
 class Bernoulli(Categorical):
@@ -117,8 +139,11 @@ class Bernoulli(Categorical):
         super().__init__(space, np.full(space.shape, 2))
         self.inputs = math.prod(space.shape)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def logits(self, x: Tensor) -> Tensor:
         return F.logsigmoid(torch.stack([-x, x], -1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.logits(x)
 
 
 class Gaussian(Actions):
@@ -132,12 +157,18 @@ class Gaussian(Actions):
         self.predicts_std, self.floors_entropy = config.predict_std, config.nonnegative_entropy
         self.inputs = self.noise_shape[0] * (1 + self.predicts_std)
         self.log_std = nn.Parameter(torch.full(self.noise_shape, float(config.log_std)))
-        known = bounded(space)  # the rest are treated as reaching to 1
-        low, high = np.where(known, space.low, -1.0), np.where(known, space.high, 1.0)
-        self.center: np.ndarray | float = (high + low) / 2 if rescale else 0.0
-        self.radius: np.ndarray | float = (high - low) / 2 if rescale else 1.0
-        ends = np.stack([-np.ones_like(low), np.ones_like(high)] if rescale else [low, high])
+        scaled = bounded(space) & rescale
+        low, high = _usual_range(space)
+        self.center = np.where(scaled, (high + low) / 2, 0)
+        self.radius = np.where(scaled, (high - low) / 2, 1)
+        ends = np.stack([np.where(scaled, -1, low), np.where(scaled, 1, high)])
         self.register_buffer("reach", torch.tensor(ends.reshape(2, -1), dtype=torch.float32), persistent=False)
+
+    def starting_inputs(self) -> Tensor:
+        """A mean of 0 outside the bounds would have every action clipped to one value, and nothing would be learnt."""
+        low, high = self.reach
+        mean = torch.where((low > 0) | (high < 0), (low + high) / 2, 0)
+        return F.pad(mean, (0, self.inputs - len(mean)))
 
     def forward(self, x: Tensor) -> Tensor:
         if self.predicts_std:  # a softplus, scaled so that an output of 0 leaves the deviation as it is
@@ -173,6 +204,13 @@ class Gaussian(Actions):
     def to_env(self, action: np.ndarray) -> np.ndarray:
         scaled = action.reshape(-1, *self.space.shape) * self.radius + self.center
         return np.minimum(np.maximum(scaled, self.space.low), self.space.high).astype(self.space.dtype, copy=False)
+
+
+def _usual_range(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
+    """Return each element's bounds. Where one is missing, that is a range 2 wide, as near to 0 as the other allows."""
+    middle = np.maximum(np.minimum(0, space.high - 1), space.low + 1)
+    known = bounded(space)
+    return np.where(known, space.low, middle - 1), np.where(known, space.high, middle + 1)
 
 
 class Beta(Actions):
@@ -221,7 +259,8 @@ class Beta(Actions):
 
     def to_env(self, action: np.ndarray) -> np.ndarray:
         low, high = self.space.low, self.space.high
-        return (low + action.reshape(-1, *low.shape) * (high - low)).astype(self.space.dtype, copy=False)
+        scaled = low + action.reshape(-1, *low.shape) * (high - low)
+        return np.minimum(scaled, high).astype(self.space.dtype, copy=False)  # rounding can pass the bound
 
     @staticmethod
     def _torch(distribution: Tensor) -> torch.distributions.Dirichlet:
@@ -229,17 +268,23 @@ class Beta(Actions):
 
 
 def actions_for(space: Space, config: NetworkConfig | None = None, *, rescale: bool = False) -> Actions:
-    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+    if isinstance(space, spaces.Box):
+        if not np.issubdtype(space.dtype, np.floating):
+            raise ConfigError(
+                f"Unsupported action space {space}: a Box of actions must be floating-point. "
+                "For whole numbers, use MultiDiscrete."
+            )
         config = config or NetworkConfig()
         return Beta(space) if config.continuous == "beta" else Gaussian(space, config, rescale)
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        raise ConfigError(
+            f"Unsupported action space {space}. "
+            "rlzoo takes Discrete, MultiDiscrete, MultiBinary and floating-point Box."
+        )
     if rescale:
         raise ConfigError(f"preprocess.rescale_action needs continuous actions, not {space}.")
     if isinstance(space, spaces.Discrete):
         return Categorical(space, np.array([space.n]), int(space.start))
     if isinstance(space, spaces.MultiDiscrete):
         return Categorical(space, space.nvec, space.start)
-    if isinstance(space, spaces.MultiBinary):
-        return Bernoulli(space)
-    raise ConfigError(
-        f"Unsupported action space {space}. rlzoo takes Discrete, MultiDiscrete, MultiBinary and floating-point Box."
-    )
+    return Bernoulli(space)

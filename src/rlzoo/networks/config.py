@@ -16,6 +16,7 @@ class NetworkConfig:
     # Filters, kernel and stride of each, without padding.
     convs: list[Conv] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
     small_convs: list[Conv] = field(default_factory=lambda: [(16, 3, 1), (32, 3, 1)])  # where `convs` do not fit
+    pad_images: bool = True  # repeat an image's last rows and columns until the strides fit, so that every pixel counts
     # A trunk with padding, in their place; `plain` is `convs`. It takes any Box of three axes as an image.
     padded_trunk: Literal["plain", "towers", "hybrid_towers", "text", "impala"] | None = None
     image_layers: list[Count] = field(default_factory=lambda: [512])  # dense layers after the convolutions
@@ -40,7 +41,8 @@ class NetworkConfig:
     policy_gain: Positive = 0.01  # the size of the last layers' first weights
     value_gain: Positive = 1.0  # the same for the value's last layer
 
-    action_mask: str | None = None  # an entry that is 0 for each Discrete action which is not allowed
+    raw_encoder: bool = False  # use `make_encoder`'s module as it is: not normalised, and not for a separate critic
+    action_mask: str | None = None  # the entry of the observation that is 0 for each choice which is not allowed
     continuous: Literal["gaussian", "beta"] = "gaussian"  # the distribution of Box actions; a Beta needs bounds
     log_std: float = 0.0  # where Gaussian actions' spread starts
     predict_std: bool = False  # let it depend on the observation

@@ -100,10 +100,6 @@ class Encoder(nn.Module):
         size = self.dense.size + sum(image.size for image in self.images.values()) + getattr(self.summary, "size", 0)
         self.joint = MLP(size, config.joint_layers, config.activation, config.init)
         self.size, self.joins = self.joint.size, bool(config.joint_layers)
-        self.reads_raw_numbers = any(
-            isinstance(space, spaces.Box) and space.dtype != np.uint8 and name not in normalized
-            for name, space in entries.items()
-        )
 
     def forward(self, obs: Obs, dtype: torch.dtype) -> Tensor:
         features = [entry.forward(obs[name], dtype) for name, entry in self.images.items()]

@@ -37,7 +37,8 @@ class ImageEncoder(nn.Module):
         shape, sides = shape_of(space), [layout.index("H"), layout.index("W")]
         convs = [] if config.padded_trunk else _fitting(config, *(shape[axis] for axis in sides))
         cell = convs[0][2] if convs and convs[0][1] % convs[0][2] == 0 else 1
-        order = _cell_order(shape, sides, cell)
+        lengths = [_covered(convs, shape[axis]) if config.pad_images else shape[axis] for axis in sides]
+        order = _cell_order(shape, sides, lengths, cell)
         self.grid = grid = order.shape
         self.word, words = _in_words(order.ravel(), math.prod(shape), space.dtype == np.uint8)
         self.in_order = np.array_equal(order.ravel(), np.arange(math.prod(shape)))
@@ -47,7 +48,7 @@ class ImageEncoder(nn.Module):
             (filters, kernel, stride), *later = convs
             self.convs.append(Convolution(grid[2], filters, kernel // cell, stride // cell, init, cell))
             self.convs.extend(Convolution(before[0], *conv, init) for before, conv in zip(convs, later, strict=False))
-            flat = convs[-1][0] * math.prod(_after(convs, shape[axis]) for axis in sides)
+            flat = convs[-1][0] * math.prod(_after(convs, length) for length in lengths)
         else:
             self.trunk = padded_trunk(config, grid[2])
             flat = self.trunk(torch.zeros(1, grid[2], *grid[:2])).shape[1]
@@ -110,12 +111,28 @@ def _fitting(config: NetworkConfig, height: int, width: int) -> Sequence[Conv]:
     raise ConfigError(f"Neither network.convs nor network.small_convs fits an image of {height}x{width}.")
 
 
-def _cell_order(shape: tuple[int, ...], sides: list[int], cell: int) -> np.ndarray:
-    """Return where each cell's elements are in a flattened image, [rows, columns, elements], in the image's order."""
+def _covered(convs: Sequence[Conv], side: int) -> int:
+    """Return the least length, from `side` up, of which the convolutions' strides leave nothing over."""
+    for _, kernel, stride in convs:
+        side = math.ceil((side - kernel) / stride) + 1
+    for _, kernel, stride in reversed(convs):
+        side = (side - 1) * stride + kernel
+    return side
+
+
+def _cell_order(shape: tuple[int, ...], sides: list[int], lengths: list[int], cell: int) -> np.ndarray:
+    """Return where each cell's elements are in a flattened image, [rows, columns, elements], in the image's order.
+
+    A side grows to its length by showing its last pixels again. As a block, they can still be moved in whole words.
+    """
     places = np.moveaxis(np.arange(math.prod(shape)).reshape(shape), sides, [0, 1])
+    for axis, length in enumerate(lengths):
+        side = places.shape[axis]
+        places = places.take(np.r_[:side, 2 * side - length : side].clip(min=0), axis)
     rows, columns = places.shape[0] // cell, places.shape[1] // cell
     cells = places[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell, -1).swapaxes(1, 2)
-    return np.sort(cells.reshape(rows, columns, -1))
+    cells = cells.reshape(rows, columns, -1)
+    return np.ascontiguousarray(cells[..., cells[0, 0].argsort()])
 
 
 def _in_words(order: np.ndarray, size: int, pixels: bool) -> tuple[torch.dtype | None, np.ndarray]:

@@ -1,24 +1,30 @@
 """The network that acts: all that an actor needs to be given."""
 
 import copy
+import math
 from collections.abc import Iterator
+from typing import Any, Self
 
+import numpy as np
 import torch
 from gymnasium import Space
+from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.action_values import ActionValues, Duelling, Table
-from rlzoo.networks.actions import FORBIDDEN, actions_for
+from rlzoo.networks.actions import Categorical, actions_for
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.networks.cores import Core
 from rlzoo.networks.encoder import Encoder
+from rlzoo.networks.images import layout_for
 from rlzoo.networks.layers import Dense, cast, head_weight, tapped
+from rlzoo.networks.own_encoder import BatchNorm, OwnEncoder
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.towers import make_tower
 from rlzoo.networks.value import ValueHead
 from rlzoo.registry import register
-from rlzoo.spaces import Spaces, can_mask, matching
+from rlzoo.spaces import Spaces, choice_counts, matching, shape_of
 from rlzoo.streams import Streams
 from rlzoo.unroll import Obs
 
@@ -58,13 +64,20 @@ class Policy(nn.Module):
         if not self.acting_spaces:
             raise ConfigError("network.critic_keys takes every entry of the observation, and leaves none to act on.")
         self.mask_key = config.action_mask and _mask_key(config.action_mask, self.acting_spaces, action_space)
-        self.encoder = self.make_encoder(config, normalize and normalize.within(self.acting_spaces, obs_spaces))
+        self.mask_size = math.prod(shape_of(obs_spaces[self.mask_key])) if self.mask_key else 0
+        normalized = matching(obs_spaces, normalize.keys) if normalize else []
+        self.sees_images = any(layout_for(config, space) for space in self.acting_spaces.values())
+        self.reads_raw_numbers = any(
+            isinstance(space, Box) and space.dtype != np.uint8 and name not in normalized
+            for name, space in obs_spaces.items()
+        )
+        self.encoder = self._acting_encoder(config, normalize)
         self.core = _core(config, self.encoder)
         self.size = (self.core or self.encoder).size
 
         self.critic = self.critic_core = None
         if entries := obs_spaces if config.separate else {name: obs_spaces[name] for name in hidden}:
-            self.critic = Encoder(config, entries, normalize and normalize.within(entries, obs_spaces), predictor_shape)
+            self.critic = self._critic_encoder(config, entries, normalize)
             self.critic_core = _core(config, self.critic) if config.separate else None
         self.critic_start = self.size if config.separate else 0  # where the features that the value reads begin
         critic_size = self.size - self.critic_start + ((self.critic_core or self.critic).size if self.critic else 0)
@@ -74,6 +87,7 @@ class Policy(nn.Module):
         self.policy_tower, self.value_tower = make_tower(config, self.size), make_tower(config, critic_size)
         weight = head_weight(self.actions.inputs, self.policy_tower.size, config.init, config.policy_gain)
         self.policy_head, self.value_head = Dense(weight), None
+        self.policy_head.bias.data.copy_(self.actions.starting_inputs())
         self.action_values: ActionValues | None = None
         if action_values and Table.suits(action_space):
             self.action_values = Table(config, self.value_tower.size, self.actions.inputs, len(self.streams))
@@ -85,9 +99,49 @@ class Policy(nn.Module):
             )
         self.dtype = torch.float32  # of the heads, and so of losses and returns
         self.trunk_dtype = torch.float32  # what the layers below the heads compute in
+        self.train()
 
-    def make_encoder(self, config: NetworkConfig, normalize: NormalizeObs | None) -> Encoder:
+    def make_encoder(self, config: NetworkConfig, normalize: NormalizeObs | None) -> nn.Module:
+        """Return any module from a batch of `self.acting_spaces` to [N, F]. `OwnEncoder` says how it is called."""
         return Encoder(config, self.acting_spaces, normalize, self.predictor_shape)
+
+    def _acting_encoder(self, config: NetworkConfig, normalize: NormalizeObs | None) -> Any:
+        if config.raw_encoder and type(self) is Policy:
+            raise ConfigError("network.raw_encoder is for a network with a `make_encoder` of its own.")
+        normalize = normalize and normalize.within(self.acting_spaces, self.obs_spaces)
+        module = self.make_encoder(config, normalize)
+        if isinstance(module, Encoder) or config.raw_encoder:
+            return module
+        return OwnEncoder(module, config, self.acting_spaces, normalize)
+
+    def _critic_encoder(self, config: NetworkConfig, entries: Spaces, normalize: NormalizeObs | None) -> Any:
+        if not config.separate or config.raw_encoder:
+            return Encoder(
+                config, entries, normalize and normalize.within(entries, self.obs_spaces), self.predictor_shape
+            )
+        acting_spaces = self.acting_spaces
+        self.acting_spaces = entries  # which is where `make_encoder` looks
+        encoder = self._acting_encoder(config, normalize)
+        self.acting_spaces = acting_spaces
+        return encoder
+
+    def train(self, mode: bool = True) -> Self:
+        """A batch norm is one more normaliser: every pass uses its running statistics, and only `fit` moves them."""
+        super().train(mode)
+        for module in self.modules():
+            if isinstance(module, BatchNorm):
+                module.eval()
+        return self
+
+    def value_parameters(self) -> list[Tensor]:
+        """Return the weights that the value depends on."""
+        shared = [] if self.critic_start else [self.encoder, self.core]
+        return _parameters_of([*shared, self.critic, self.critic_core, self.value_tower, self.value_head])
+
+    def action_parameters(self) -> list[Tensor]:
+        """Return the weights that actions depend on, which are all but those of the critic alone."""
+        critics = set(_parameters_of([self.critic, self.critic_core, self.value_tower, self.value_head]))
+        return [weight for weight in self.parameters() if weight not in critics]
 
     def forward(self, obs: Obs, state: Tensor, resets: Tensor) -> tuple[Tensor, Tensor]:
         """Return the distributions and [T, B, S] values of [T, B] observations, given an `Unroll`'s other fields."""
@@ -128,7 +182,11 @@ class Policy(nn.Module):
         return core.step(features, state) if core else (features, state)
 
     def _with_mask(self, features: Tensor, obs: Obs) -> Tensor:
-        return torch.cat([features, obs[self.mask_key].to(features.dtype)], 1) if self.mask_key else features
+        return (
+            torch.cat([features, (obs[self.mask_key] != 0).flatten(1).to(features.dtype)], 1)
+            if self.mask_key
+            else features
+        )
 
     def _split(self, state: Tensor) -> tuple[Tensor, ...]:
         return state.tensor_split([self.core.state_size if self.core else 0], 1)
@@ -137,7 +195,8 @@ class Policy(nn.Module):
         own = features[..., : self.size] if self.critic or self.mask_key else features
         logits = self.policy_head.forward(cast(self.policy_tower.forward(own), self.dtype))
         if self.mask_key:
-            logits = logits.masked_fill(features[..., -self.actions.inputs :] == 0, FORBIDDEN)
+            assert isinstance(self.actions, Categorical)
+            return self.actions.masked(logits, features[..., -self.mask_size :])
         return self.actions.forward(logits)
 
     def value(self, features: Tensor) -> Tensor:
@@ -186,8 +245,9 @@ class Policy(nn.Module):
 
     def fit(self, obs: Obs) -> None:
         """Update the normalisers from [T, B, ...] observations."""
-        for encoder in filter(None, (self.encoder, self.critic)):
-            encoder.fit(obs)
+        self.encoder.fit(obs)
+        if self.critic:
+            self.critic.fit(obs)
 
     @property
     def device(self) -> torch.device:
@@ -206,11 +266,11 @@ class Policy(nn.Module):
 
     def for_acting(self, device: torch.device | None = None, trunk_dtype: torch.dtype | None = None) -> "Policy":
         """Return a copy that cannot learn, with its weights already in the precision that they are used in."""
-        acting = copy.deepcopy(self).requires_grad_(False).to(device or self.device)
+        acting = copy.deepcopy(self).requires_grad_(False).to(device or self.device).eval()
         acting.trunk_dtype = trunk_dtype = trunk_dtype or self.trunk_dtype
         trunks = acting.encoder, acting.core, acting.critic, acting.critic_core
-        below_heads = nn.ModuleList(x for x in (*trunks, acting.policy_tower, acting.value_tower) if x is not None)
-        for weight in below_heads.parameters():
+        below_heads = [*trunks, acting.policy_tower, acting.value_tower]
+        for weight in _parameters_of([module for module in below_heads if not isinstance(module, OwnEncoder)]):
             weight.data = weight.data.to(trunk_dtype)
         return acting
 
@@ -222,9 +282,19 @@ class Policy(nn.Module):
 
 def _mask_key(path: str, entries: Spaces, actions: Space) -> str:
     name = matching(entries, [path])[0]
-    if not can_mask(entries[name], actions):
-        raise ConfigError(f"network.action_mask needs an element for each Discrete action. {path} is {entries[name]}.")
+    counts = choice_counts(actions)
+    if counts is None:
+        raise ConfigError(f"network.action_mask needs discrete actions, not {actions}.")
+    if not shape_of(entries[name]) or math.prod(shape_of(entries[name])) != counts.sum():
+        raise ConfigError(
+            f"A mask of {actions} needs {counts.sum()} elements, one for each choice, but '{name}' is {entries[name]}. "
+            "To ignore it, set network.action_mask=null."
+        )
     return name
+
+
+def _parameters_of(modules: list[Any]) -> list[Tensor]:
+    return [weight for module in modules if module is not None for weight in module.parameters()]
 
 
 def _core(config: NetworkConfig, encoder: Encoder) -> Core | None:

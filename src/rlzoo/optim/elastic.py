@@ -20,6 +20,12 @@ class ElasticConfig(OptimizerConfig):
     period: Count = 10  # updates between exchanges with the centre
     moving_rate: Positive = 0.9  # in all, over a period
 
+    def __post_init__(self) -> None:
+        if "max_grad_norm" in self.inner:
+            raise ValueError(
+                "inner.max_grad_norm cannot act, since the gradient is clipped once. Set optimizer.max_grad_norm"
+            )
+
 
 @registry.register("optimizer", "elastic_average")
 class ElasticAverage(Optimizer):
@@ -41,6 +47,11 @@ class ElasticAverage(Optimizer):
         inner = part(schema.parse(part.Config, shared | own, "optimizer.inner."), self.parameters, self.progress)
         inner.gradients = self.gradients
         self.siblings["inner"] = inner
+
+    def restrict(self, parameters: Iterable[Tensor]) -> None:
+        super().restrict(parameters)
+        self.siblings["inner"].restrict(self.parameters)
+        self.siblings["inner"].gradients = self.gradients
 
     def descend(self) -> None:
         states = [self.rule.state[weight] for weight in self.parameters]

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -18,9 +19,7 @@ State = dict[str, Tensor]
 class Elementwise(Optimizer):
     """A rule written for one tensor."""
 
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
-        self.moved = parameters  # or shared weights, which the parameters are then a copy of
-        return super().make_rule(parameters)
+    shared: list[Tensor] | None = None  # Hogwild's weights, of which the parameters are then a copy
 
     def start(self, weight: Tensor) -> State:
         return {}
@@ -31,15 +30,19 @@ class Elementwise(Optimizer):
 
     def memory(self) -> list[Tensor]:
         """Return every tensor of the rule's state, started if it has not been."""
-        for weight in self.parameters:
-            self.rule.state[weight] = self.rule.state[weight] or {**self.start(weight), "step": 0}
-        return [x for weight in self.parameters for key, x in sorted(self.rule.state[weight].items()) if key != "step"]
+        states = [self._state_of(weight) for weight in self.parameters]
+        return [x for state in states for key, x in sorted(state.items()) if key != "step"]
+
+    def _state_of(self, weight: Tensor) -> dict[str, Any]:
+        if not self.rule.state[weight]:
+            self.rule.state[weight] = {**self.start(weight), "step": 0}
+        return self.rule.state[weight]
 
     def descend(self) -> None:
-        if not self.rule.state:
-            self.memory()
-        for weight, moved, gradient in zip(self.parameters, self.moved, self.gradients, strict=True):
-            state = self.rule.state[weight]
+        for weight, moved, gradient in zip(
+            self.parameters, self.shared or self.parameters, self.gradients, strict=True
+        ):
+            state = self._state_of(weight)
             state["step"] += 1
             if self.config.weight_decay:
                 gradient.add_(weight, alpha=self.config.weight_decay)
@@ -48,8 +51,8 @@ class Elementwise(Optimizer):
 
     @torch.no_grad()
     def refresh(self) -> None:
-        if self.moved is not self.parameters:
-            torch._foreach_copy_(self.parameters, self.moved)
+        if self.shared:
+            torch._foreach_copy_(self.parameters, self.shared)
 
 
 @register("optimizer", "nadam")

@@ -62,7 +62,10 @@ class KFAC(Optimizer):
         steps = batch.valid_steps
         steps = steps[torch.randperm(len(steps))[: self.config.samples]].to(policy.device, non_blocking=True)
         obs = {name: entry.flatten(0, 1).index_select(0, steps) for name, entry in batch.acted_obs.items()}
+        moved = set(self.parameters)
         for layer, (inputs, slopes) in policy.score_slopes(obs, self.config.value_deviation).items():
+            if layer.weight not in moved:
+                continue
             self.biases[layer.weight] = layer.bias
             self._absorb(self.rule.state[layer.weight], inputs, slopes, len(steps))
 

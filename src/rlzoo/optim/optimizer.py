@@ -41,20 +41,32 @@ class Optimizer:
         self, config: Any, parameters: Iterable[Tensor], progress: Progress | None = None, threads: int = 1
     ) -> None:
         self.config, self.progress, self.threads = config, progress or Progress(), threads
-        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        sizes = [parameter.numel() for parameter in self.parameters]
-        # A row for each thread. The first collects their sum, and each `grad` is a view of it.
-        self._gradients = self.parameters[0].new_zeros(threads, sum(sizes)).unbind()
-        self._views = [
-            [flat.view_as(parameter) for flat, parameter in zip(row.split(sizes), self.parameters, strict=True)]
-            for row in self._gradients
-        ]
-        self.gradients = self._views[0]
+        self._all_parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self._train(self._all_parameters)
         self._pool = ThreadPoolExecutor(max(1, threads - 1), "rlzoo-learner", torch.set_num_threads, (1,))
         self.rule = self.make_rule(self.parameters)
+        # A group that was given no rate holds the very object that is the rule's default.
+        default = self.rule.defaults.get("lr")
+        self._group_rates = [None if group.get("lr") is default else group["lr"] for group in self.rule.param_groups]
         self.divides_batches = team.size() > 1
         self.watched = False  # whether to keep the latest loss, and with it its batch, for `term_norms`
         self.siblings: dict[str, Optimizer] = {}
+
+    def restrict(self, parameters: Iterable[Tensor]) -> None:
+        """Move only these of its parameters. Weight decay would wear away those that its loss does not reach."""
+        wanted = set(parameters)
+        self._train([parameter for parameter in self._all_parameters if parameter in wanted])
+
+    def _train(self, parameters: list[Tensor]) -> None:
+        self.parameters = parameters
+        sizes = [parameter.numel() for parameter in parameters]
+        # A row for each thread. The first collects their sum, and each `grad` is a view of it.
+        self._gradients = parameters[0].new_zeros(self.threads, sum(sizes)).unbind()
+        self._views = [
+            [flat.view_as(parameter) for flat, parameter in zip(row.split(sizes), parameters, strict=True)]
+            for row in self._gradients
+        ]
+        self.gradients = self._views[0]
 
     def sibling(self, name: str, parameters: Iterable[Tensor], lr: float | None = None) -> "Optimizer":
         """Return another optimiser of this kind, with moments of its own. It is saved and closed with this one."""
@@ -125,10 +137,13 @@ class Optimizer:
 
     def descend(self) -> None:
         """Apply the rule to `gradients`."""
+        for parameter in self._all_parameters:
+            parameter.grad = None  # another optimiser may have left one on a parameter that this one does not move
         for parameter, gradient in zip(self.parameters, self.gradients, strict=True):
             parameter.grad = gradient
-        for group in self.rule.param_groups:
-            group["lr"] = self.lr
+        factor = self.config.schedule.factor(self.progress)
+        for group, own_rate in zip(self.rule.param_groups, self._group_rates, strict=True):
+            group["lr"] = self.lr if own_rate is None else own_rate * factor
         self.rule.step()
 
     def term_norms(self) -> Metrics:
@@ -155,7 +170,8 @@ class Optimizer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore the rule's memory. Its settings stay those of this config."""
-        self.rule.load_state_dict(self.rule.state_dict() | {"state": state["state"]})
+        own = self.rule.state_dict()
+        self.rule.load_state_dict(own | {"state": own["state"] | state["state"]})
         for name in self.siblings.keys() & state["siblings"].keys():
             self.siblings[name].load_state_dict(state["siblings"][name])
 

@@ -29,10 +29,12 @@ class Adam(Optimizer):
 
     def descend(self) -> None:
         """Call torch's kernel directly. For a small network the Python around it costs five times as much."""
-        if not self.rule.state or not self.rule.defaults["fused"]:
+        config = self.config
+        states = [self.rule.state.get(parameter, {}) for parameter in self.parameters]
+        is_plain = type(self).make_rule is Adam.make_rule and self.rule.defaults["fused"]
+        if not is_plain or not all(states):
             super().descend()
             return
-        config, states = self.config, list(self.rule.state.values())
         count = states[0]["step"].add_(1)
         for state in states:
             state["step"] = count

@@ -24,20 +24,26 @@ class Schedule:
     shape: Literal["constant", "linear", "quadratic", "exponential", "inverse_time", "natural_exp"] = "constant"
     final: NonNegative = 0.0  # the factor that it falls to
     rate: Positive = 0.96  # of the last three shapes
-    span: Count | None = None  # null spans total_steps
+    span: Count | Literal["auto"] | None = None  # null spans total_steps; auto spans that or `min_span`, if longer
+    min_span: Count = 1  # within which a short run is the start of a long one, under span=auto
     unit: Literal["steps", "updates"] = "steps"  # of `span`
 
     def __post_init__(self) -> None:
-        if self.unit == "updates" and self.span is None:
+        if self.unit == "updates" and self.span in (None, "auto"):
             raise ValueError("a schedule counted in updates needs a span")
+
+    def length(self, total_steps: int) -> int:
+        if self.span == "auto":
+            return max(self.min_span, total_steps)
+        return self.span or total_steps
 
     def dies_before(self, total_steps: int) -> bool:
         reaches_zero = self.shape in ("linear", "quadratic") and self.final == 0
-        return reaches_zero and self.unit == "steps" and (self.span or total_steps) < total_steps
+        return reaches_zero and self.unit == "steps" and self.length(total_steps) < total_steps
 
     def factor(self, progress: Progress) -> float:
         if self.shape == "constant":
             return 1.0
         done = progress.steps if self.unit == "steps" else progress.updates
-        spans = done / (self.span or progress.total_steps)
+        spans = done / self.length(progress.total_steps)
         return self.final + (1 - self.final) * _SHAPES[self.shape](spans, self.rate)

@@ -12,7 +12,7 @@ from rlzoo.errors import ConfigError, RunError
 from rlzoo.runs import plain_values
 from rlzoo.runs.layout import Folders
 from rlzoo.runs.logs import furthest_step
-from rlzoo.runs.migrations import FORMAT, upgrade
+from rlzoo.runs.migrations import FORMAT, OLDEST_FORMAT, upgrade
 from rlzoo.runs.periodic import Period
 from rlzoo.runs.writing import replacing
 from rlzoo.schema import Positive, Whole, settings
@@ -129,7 +129,7 @@ def read(path: Path, *, lazily: bool = False) -> dict[str, Any]:
         raise ConfigError(
             f"Checkpoint {path} is truncated or damaged. Move it away to fall back on the one before it."
         ) from error
-    if not isinstance(state, dict) or not isinstance(state.get("format"), int) or state["format"] < 1:
+    if not isinstance(state, dict) or not isinstance(state.get("format"), int) or state["format"] < OLDEST_FORMAT:
         raise ConfigError(f"{path} is not an rlzoo checkpoint.")
     if state["format"] > FORMAT:
         raise ConfigError(

@@ -1,46 +1,73 @@
-"""Bringing checkpoints of earlier formats up to the present one."""
+"""Bringing checkpoints of earlier released formats up to the present one."""
 
-from itertools import chain
+from collections.abc import Callable
 from typing import Any
 
-import torch
+import numpy as np
+
+from rlzoo.seeds import global_states, seeded_globals
+
+State = dict[str, Any]
+
+# The final factors and spans of format 2's tuned schedules that fall almost to nothing.
+_TUNED_SCHEDULES = {
+    (0.02, 200_000),
+    (0.03, 200_000),
+    (0.03, 300_000),
+    (0.03, 1_000_000),
+    (0.03, 30_000_000),
+    (0.1, 1_500_000),
+    (0.1, 10_000_000),
+    (0.1, 20_000_000),
+    (0.1, 30_000_000),
+}
 
 
-def _add_curriculum(state: dict[str, Any]) -> None:
-    collector = state["collector"]
-    state["config"]["curriculum"], state["curriculum"], state["students"] = {"name": "none"}, {}, ["agent"]
-    state["progress"]["cycles"] = collector["collected"]
-    collector["asked"] = collector["collected"] + len(collector["ready"])
+def _keep_the_networks_functions(state: State) -> None:
+    """Format 2 padded no image, and used an encoder of the user's as it was."""
+    config = state["config"]
+    networks = [config["network"]]
+    if teacher := config["curriculum"].get("teacher"):
+        networks.append(teacher["network"])
+    for network in networks:
+        network["pad_images"] = False
+        if network.get("name", "actor_critic") != "actor_critic":
+            network["raw_encoder"] = True
+    if "predictor_layers" in config["intrinsic"]:
+        config["intrinsic"]["pad_images"] = False
 
 
-def _add_reward_streams(state: dict[str, Any]) -> None:
-    player = state["players"]["agent"]
-    for name in ("value_head.averages", "value_head.mean", "value_head.deviation"):
-        player["policy"][name] = player["policy"][name][..., None]
-    for unroll in [*state["collector"]["ready"], player["replay"]["queue"], player["replay"].get("example")]:
-        if unroll:
-            unroll["flat"] |= {name: unroll["flat"][name][..., None] for name in ("value", "next_value")}
-    player["optimizer"]["siblings"] = {}
+def _let_tuned_schedules_stretch(state: State) -> None:
+    """Only where that changes nothing within the run's present budget."""
+    schedule = state["config"]["optimizer"].get("schedule", {})
+    is_linear = schedule.get("shape") == "linear" and schedule["unit"] == "steps"
+    is_tuned = is_linear and (schedule["final"], schedule["span"]) in _TUNED_SCHEDULES
+    if is_tuned and state["config"]["total_steps"] <= schedule["span"]:
+        schedule |= {"span": "auto", "min_span": schedule["span"]}
 
 
-def _turn_the_ring_into_a_pool(state: dict[str, Any]) -> None:
-    replay, settings = state["players"]["agent"]["replay"], state["config"]["replay"]
-    if "sizes" not in replay:
-        return
-    count, added = len(replay["sizes"]), replay["added"]
-    born = (torch.arange(count) - added) % max(count, 1) + added - count  # a ring's oldest is the next to go
-    buffer = {key: replay.pop(key) for key in ("example", "data", "sizes", "added")}
-    buffer |= {"born": born, "uses": torch.ones_like(born), "priorities": torch.zeros(count), "draws": 0}
-    replay |= {"pools": {"main": {"buffers": [buffer], "pending": []}}, "orders": [], "counts": {}}
-    if settings["name"] == "uniform":
-        settings["name"] = "buffered"
+def _drop_the_inner_clip(state: State) -> None:
+    """It never acted, and is now refused."""
+    state["config"]["optimizer"].get("inner", {}).pop("max_grad_norm", None)
 
 
-_STEPS = [[_add_curriculum, _add_reward_streams, _turn_the_ring_into_a_pool]]  # from format 1 to 2, and so on
-FORMAT = len(_STEPS) + 1
+def _add_the_other_generators(state: State) -> None:
+    """Format 2 saved only torch's."""
+    seed = int(np.random.SeedSequence([state["config"]["seed"], state["progress"]["steps"]]).generate_state(1)[0])
+    with seeded_globals(seed):
+        state["rng"] = global_states() | {"torch": state["rng"]}
 
 
-def upgrade(state: dict[str, Any]) -> None:
-    for step in chain(*_STEPS[state["format"] - 1 :]):
-        step(state)
+# What turns each format into the next.
+_UPGRADES: dict[int, list[Callable[[State], None]]] = {
+    2: [_keep_the_networks_functions, _let_tuned_schedules_stretch, _drop_the_inner_clip, _add_the_other_generators],
+}
+OLDEST_FORMAT = min(_UPGRADES)
+FORMAT = max(_UPGRADES) + 1
+
+
+def upgrade(state: State) -> None:
+    for number in range(state["format"], FORMAT):
+        for change in _UPGRADES[number]:
+            change(state)
     state["format"] = FORMAT

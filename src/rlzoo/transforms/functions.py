@@ -1,5 +1,6 @@
 """Functions of a reward, by name. A config never holds code."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import field, replace
 from typing import Annotated, Any, Literal
@@ -64,3 +65,10 @@ class ShapeReward(Transform):
 
     def forward(self, unroll: Unroll) -> Unroll:
         return replace(unroll, reward=apply_all(self.config.functions, unroll.reward))
+
+    @property
+    def reward_scale(self) -> float:
+        affine = [function for function in self.config.functions if function.name == "affine"]
+        if any(function.shift or not function.scale for function in affine):
+            return math.nan  # what a shift adds to a value depends on how long the episode will last
+        return math.prod(1 / function.scale for function in affine)

@@ -6,12 +6,15 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from rlzoo.networks.moments import RunningMoments
+from rlzoo.networks.moments import RunningMoments, without_outliers
 from rlzoo.registry import register
 from rlzoo.returns import running_sums
 from rlzoo.schema import Fraction, Positive, settings
 from rlzoo.transforms.transform import Transform
 from rlzoo.unroll import Unroll
+
+LARGEST_MEAN = 5  # of the scaled rewards: half of the default clip
+OUTLIER_WIDTHS = 1e6  # far more than for observations, since a sparse reward is rare and large by nature
 
 
 @settings
@@ -40,7 +43,11 @@ class NormalizeRewardConfig:
 
 @register("preprocess", "normalize_reward")
 class NormalizeReward(Transform):
-    """Divides rewards by the running deviation of each environment's discounted sum of past rewards."""
+    """Divides rewards by the running deviation of each environment's discounted sum of past rewards.
+
+    If the rewards have an offset that dwarfs that deviation, all of them would be clipped to one value. So the divisor
+    is large enough to bring their mean within `LARGEST_MEAN`.
+    """
 
     Config = NormalizeRewardConfig
     running_return: Tensor
@@ -48,11 +55,17 @@ class NormalizeReward(Transform):
     def __init__(self, config: NormalizeRewardConfig, *, num_envs: int, gamma: float) -> None:
         super().__init__(config, num_envs=num_envs, gamma=gamma)
         self.gamma = gamma if config.gamma is None else config.gamma
-        self.moments = RunningMoments()
+        self.moments = RunningMoments()  # of the discounted sums
+        self.reward_moments = RunningMoments()
         self.register_buffer("running_return", torch.zeros(num_envs, dtype=torch.float64))
 
     def fit(self, unroll: Unroll) -> None:
-        returns = running_sums(unroll.reward.double(), self.gamma, ~unroll.ended, self.running_return, unroll.slots)
+        least_width = self.moments.variance.sqrt().clamp(min=1)
+        rewards = without_outliers(unroll.reward.flatten(), least_width, OUTLIER_WIDTHS)
+        self.reward_moments.update(rewards)
+        returns = running_sums(
+            rewards.view_as(unroll.reward), self.gamma, ~unroll.ended, self.running_return, unroll.slots
+        )
         self.moments.update(returns.flatten())
 
     def restart(self) -> None:
@@ -66,4 +79,5 @@ class NormalizeReward(Transform):
         return float(self._deviation())
 
     def _deviation(self) -> Tensor:
-        return (self.moments.variance + self.config.epsilon).sqrt()
+        deviation = (self.moments.variance + self.config.epsilon).sqrt()
+        return torch.maximum(deviation, self.reward_moments.mean.abs() / LARGEST_MEAN)

@@ -30,6 +30,7 @@ class RNDConfig(BonusConfig):
     newest_frame: Fixed[bool] = True  # of a stack of frames; otherwise all of them
     # Filters, kernel and stride of each, in both networks.
     convs: Fixed[list[Conv]] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
+    pad_images: Fixed[bool] = True  # as the network's setting of that name
     padded: Fixed[bool] = False  # as TensorFlow's "same"
     vector_layers: Fixed[list[Count]] = field(default_factory=lambda: [64, 64])  # the trunk for what is not an image
     # Dense layers that only the predictor has.
@@ -47,6 +48,7 @@ class Embedding(nn.Module):
         super().__init__()
         trunk = NetworkConfig(
             convs=config.convs,
+            pad_images=config.pad_images,
             padded_trunk="plain" if config.padded else None,
             image_layers=[],
             vector_layers=config.vector_layers,

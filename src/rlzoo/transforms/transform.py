@@ -42,7 +42,10 @@ class Transform(nn.Module):
 
     @property
     def reward_scale(self) -> float:
-        """The number that rewards are divided by, so that values can be reported in the environment's units."""
+        """The number that rewards are divided by, so that values can be reported in the environment's units.
+
+        It is NaN if no number would do.
+        """
         return 1.0
 
 

@@ -7,3 +7,4 @@ pixel_scale: 0.0078125
 pixel_shift: -1.0
 towers: [100]
 continuous: beta
+pad_images: false # as published: its strides leave out the last rows and columns

@@ -4,3 +4,4 @@ convs: [[64, 3, 3], [64, 3, 2], [128, 3, 2]]
 vector_layers: [64]
 init: glorot
 policy_gain: 0.001
+pad_images: false # as published: its strides leave out the last rows and columns

@@ -5,4 +5,4 @@ unroll_length: 16
 algo: {lam: 0.95, entropy_weight: 0.0, critic_lr: 3e-3}
 optimizer:
   lr: 7e-4
-  schedule: {shape: linear, final: 0.03, span: 1_000_000}
+  schedule: {shape: linear, final: 0.03, span: auto, min_span: 1_000_000}

@@ -4,4 +4,4 @@ unroll_length: 8
 algo: {entropy_weight: 0.001}
 optimizer:
   lr: 2e-3
-  schedule: {shape: linear, final: 0.03, span: 1_000_000}
+  schedule: {shape: linear, final: 0.03, span: auto, min_span: 1_000_000}

@@ -3,4 +3,4 @@ defaults:
   - a2c/control
 
 optimizer:
-  schedule: {span: 30_000_000}
+  schedule: {min_span: 30_000_000}

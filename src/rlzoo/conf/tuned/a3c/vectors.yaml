@@ -6,4 +6,4 @@ optimizer:
   lr: 7e-4
   eps: 1e-5
   max_grad_norm: 1.0
-  schedule: {shape: linear, final: 0.02, span: 200_000}
+  schedule: {shape: linear, final: 0.02, span: auto, min_span: 200_000}

@@ -9,4 +9,4 @@ algo: {gamma: 0.98, lam: 0.9, truncation: 5.0, entropy_weight: 0.003}
 replay: {capacity: 10_000, poisson_mean: 2.0}
 optimizer:
   lr: 2e-3
-  schedule: {shape: linear, final: 0.03, span: 300_000}
+  schedule: {shape: linear, final: 0.03, span: auto, min_span: 300_000}

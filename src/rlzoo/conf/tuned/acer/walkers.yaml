@@ -3,5 +3,5 @@ defaults:
   - acer/control
 
 optimizer:
-  schedule: {span: 30_000_000}
+  schedule: {min_span: 30_000_000}
 total_steps: 30_000_000

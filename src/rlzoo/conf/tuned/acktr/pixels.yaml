@@ -9,4 +9,4 @@ network: # the widest layer's moments cost the most
   image_layers: [256]
 optimizer:
   period: 40
-  schedule: {shape: linear, final: 0.1, span: 10_000_000}
+  schedule: {shape: linear, final: 0.1, span: auto, min_span: 10_000_000}

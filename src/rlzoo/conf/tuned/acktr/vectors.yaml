@@ -6,4 +6,4 @@ algo: {lam: 0.95, value_weight: 1.0, entropy_weight: 0.001}
 optimizer:
   lr: 0.1
   momentum: 0.5
-  schedule: {shape: linear, final: 0.03, span: 200_000}
+  schedule: {shape: linear, final: 0.03, span: auto, min_span: 200_000}

@@ -8,4 +8,4 @@ algo: {reduction: mean, lam: 0.95, entropy_weight: 0.0, policy_cloning_weight: 0
 replay: {capacity: 20_000, share: 0.75}
 optimizer:
   lr: 2e-3
-  schedule: {shape: linear, final: 0.03, span: 1_000_000}
+  schedule: {shape: linear, final: 0.03, span: auto, min_span: 1_000_000}

@@ -9,4 +9,4 @@ algo: {reduction: mean, gamma: 0.998, lam: 0.97, entropy_weight: 0.002, policy_c
 replay: {capacity: 20_000, share: 0.75}
 optimizer:
   lr: 3e-3
-  schedule: {shape: linear, final: 0.03, span: 1_000_000}
+  schedule: {shape: linear, final: 0.03, span: auto, min_span: 1_000_000}

@@ -3,4 +3,4 @@ defaults:
   - vtrace/control
 
 optimizer:
-  schedule: {span: 30_000_000}
+  schedule: {min_span: 30_000_000}
