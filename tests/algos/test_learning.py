@@ -12,6 +12,10 @@ QUICK = ["num_envs=16", "unroll_length=8", "warmup_steps=0", "optimizer.lr=3e-3"
 CALMER = {"ppo": ["optimizer={lr:1e-3,schedule:{shape:linear,final:0,span:20000}}"]}
 
 
+def with_core(core):
+    return [] if core == "none" else [f"network.core={core}", "network.core_size=16"]
+
+
 def score(*overrides, episodes=100):
     return rlzoo.evaluate(rlzoo.train(*overrides).dir, episodes=episodes).mean
 
@@ -39,14 +43,16 @@ def test_the_defaults_swing_the_pendulum_up(algo, seed):
     ],
 )
 def test_every_kind_of_space_is_learnt(algo, obs, action, core):
-    small = [f"network.core={core}", "network.core_size=16", "network.image_layers=[16]", "total_steps=20_000"]
+    small = [*with_core(core), "total_steps=20_000"]
+    if obs in ("image", "dict"):
+        small.append("network.image_layers=[16]")
     assert score(f"algo={algo}", *toy("Cue", obs=obs, action=action), *QUICK, *CALMER.get(algo, []), *small) > 0.9
 
 
 @pytest.mark.parametrize("algo", ALGOS)
 @pytest.mark.parametrize("core", ["none", "lstm", "gru"])
 def test_only_a_recurrent_network_recalls_a_hidden_cue(algo, core):
-    network = [f"network.core={core}", "network.core_size=16", "total_steps=20_000"]
+    network = [*with_core(core), "total_steps=20_000"]
     mean = score(f"algo={algo}", *toy("Cue", delay=4), *QUICK, *CALMER.get(algo, []), *network, episodes=400)
     assert mean == pytest.approx(0.5 if core == "none" else 1, abs=0.1)
 
