@@ -12,7 +12,7 @@ from rlzoo.levels import ParameterDesign
 
 WIDEST = 12
 LOW, HIGH = np.array([1.0, 0.0]), np.array([WIDEST, 0.1])  # a level is the width of a river, and how thick its fog is
-FIRM = np.random.default_rng(0).integers(3, size=WIDEST)  # the stone that holds in each row, the same in every river
+FIRM = np.arange(WIDEST) % 3  # the stone that holds in each row, the same in every river
 
 
 class River(gymnasium.Env):

@@ -180,7 +180,7 @@ def test_a_global_policy_is_tested_only_on_mazes_of_its_size():
 @pytest.mark.learning
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_the_example_family_grows_its_levels_and_is_learnt(seed):
-    settings = ["backend=inline", "run_dir=run", "log.every_cycles=10", f"seed={seed}"]
+    settings = ["backend=inline", "run_dir=run", "log.every_cycles=2", f"seed={seed}"]
     output = python(ROOT / "examples/stepping_stones.py", *settings)
     widths = [row["buffer/width"] for row in metrics("run")]
     assert widths[0] < 3 < 8 < widths[-1]
