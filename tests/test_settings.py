@@ -87,11 +87,18 @@ TAUGHT = "curriculum={name:dual,generator:teacher,teacher:{algo:{epochs:1,miniba
 ATARI = "env={name:atari,game:breakout} preprocess.atari={size:[12,12],noop_max:3} num_envs=1 cycles=1"
 ATARI += " network={image_layers:[4],convs:[[2,4,4]]}"
 FALLING = "{shape:exponential,span:10}"
+AUTO_SPAN = "{shape:linear,span:auto}"
 ACTOR_CRITIC = [
     "algo={epochs:2,minibatches:1} optimizer.lr=0.3",
     f"{REPLAY} algo={{popart:true,value_clip:0.001,value_clip_schedule:{FALLING}}}",
+    f"algo={{value_clip:0.001,value_clip_schedule:{AUTO_SPAN}}}",
 ]
-PPO = [f"{ACTOR_CRITIC[0]} algo.clip=1e-3", ACTOR_CRITIC[1], f"algo.clip_schedule={FALLING}"]
+PPO = [
+    f"{ACTOR_CRITIC[0]} algo.clip=1e-3",
+    *ACTOR_CRITIC[1:],
+    f"algo.clip_schedule={FALLING}",
+    f"algo.clip_schedule={AUTO_SPAN}",
+]
 LEVEL_REPLAY = ["transform:eps_greedy,schedule:fixed,score:alt_advantage_abs", "score:tscl_window"]
 BANDIT = "algo={augmentations:[flip,cutout],epochs:1,exploration:10} cycles=24"
 BUFFER = "curriculum.buffer={capacity:6,min_fill:0.1,replay_prob:0.7}"
@@ -104,7 +111,7 @@ SCENES = {
     "algo=ucb_drac": [f"{IMAGE} {PPO[0]} network.small_convs=[[2,3,3]]", *PPO[1:]],
     "algo=vtrace": ["optimizer.lr=0.3", REPLAY, f"{REPLAY} algo.mask=behaviour"],
     "algo=acer": ["optimizer.lr=0.3 algo.trust_region=1e-4", BOX],
-    "optimizer": ["", f"optimizer.schedule={FALLING}"],
+    "optimizer": ["", f"optimizer.schedule={FALLING}", f"optimizer.schedule={AUTO_SPAN}"],
     "network": ["network.towers=[4]", f"{EVERY_SENSE} network.core=gru network.core_size=4", BOX],
     "intrinsic=counts": ["intrinsic.table_bits=8", STACK],
     "intrinsic=rnd": ["intrinsic={epochs:1,minibatches:2,share:1}", STACK],
@@ -162,10 +169,13 @@ STAGING = {
     **dict.fromkeys((f"algo=ucb_drac {key}" for key in ("credit", "exploration", "window")), BANDIT),
     "algo=vtrace mask": "algo.mask_threshold=1e-9",
     "optimizer=elastic_average inner.schedule": f"optimizer.inner.schedule={FALLING}",
+    "optimizer=elastic_average inner.schedule.min_span": f"optimizer.inner.schedule={AUTO_SPAN}",
+    "network=actor_critic pad_images": "network.small_convs=[[2,3,2]]",
     "network=actor_critic separate": "network.vector_layers=[4]",
     "network=actor_critic predictor_summary": "intrinsic={name:rnd,epochs:1}",
     "network=actor_critic nonnegative_entropy": f"{BOX} network.log_std=-3",
     "intrinsic=counts keys": EVERY_SENSE,
+    "intrinsic=rnd pad_images": "intrinsic.convs=[[2,7,7]]",
     "intrinsic=rnd keys": EVERY_SENSE,
     "preprocess=normalize_obs keys": EVERY_SENSE,
     "preprocess=add_timestep keys": "env.kwargs.senses='vector+twin'",
@@ -200,6 +210,7 @@ VALUES = {
     "mazes": ["[Labyrinth]"],
     "tracks": ["[Oval]"],
     "terrain": ["Plain"],
+    "min_span": ["1000"],
     "betas": ["[0.5,0.5]"],
     "preprocess=transpose_image keys": ["[image]"],
     "env=atari mode": ["1"],
@@ -224,11 +235,10 @@ NO_USE = dict.fromkeys(
     [
         *(f"env={name} {key}" for name in ("deep_sea", "car_controller") for key in ("reset_options", "info_keys")),
         "env=car_controller kwargs",
+        "network=actor_critic raw_encoder",
         "optimizer=elastic_average inner.max_grad_norm",
     ]
 )
-
-KNOWN_FAULTS = {"optimizer=elastic_average inner.max_grad_norm": "only the outer optimiser clips"}
 
 
 class Setting(NamedTuple):
@@ -402,12 +412,7 @@ def scenes_of(setting):
     return [(choice, plain, *staging), *((choice, plain, *staging, more) for more in further)]
 
 
-def as_case(setting):
-    marks = [pytest.mark.xfail(reason=reason, strict=True) for reason in setting.rows_in(KNOWN_FAULTS)]
-    return pytest.param(setting, id=str(setting), marks=marks)
-
-
-@pytest.mark.parametrize("setting", [as_case(setting) for setting in SETTINGS if not setting.rows_in(EXEMPT)])
+@pytest.mark.parametrize("setting", [setting for setting in SETTINGS if not setting.rows_in(EXEMPT)], ids=str)
 def test_a_setting_acts_or_is_refused_and_acts_somewhere(setting):
     for scene in scenes_of(setting):
         outcome(*scene)  # an error in the scene itself must not pass for a refusal
@@ -444,11 +449,7 @@ ON_A_CIRCUIT = "env.tracks=[Oval]"
         ("algo=ppo clip_value", "algo.value_clip=0.1"),
         ("optimizer=sgd schedule.rate", "optimizer.schedule.shape=linear"),
         ("preprocess=atari size", "preprocess.atari.ram=true"),
-        pytest.param(
-            "network=actor_critic log_std",
-            f"{BOX} network.continuous=beta",
-            marks=pytest.mark.xfail(reason="a Beta ignores it", strict=True),
-        ),
+        ("network=actor_critic log_std", f"{BOX} network.continuous=beta"),
     ],
 )
 def test_a_setting_that_another_one_switches_off_is_not_ignored(name, combination):
@@ -459,7 +460,7 @@ def test_a_setting_that_another_one_switches_off_is_not_ignored(name, combinatio
 
 
 def test_each_row_of_the_tables_names_a_setting():
-    for name in [*STAGING, *EXEMPT, *NO_USE, *KNOWN_FAULTS]:
+    for name in [*STAGING, *EXEMPT, *NO_USE]:
         assert any(setting.rows_in({name: None}) for setting in SETTINGS), name
 
 

@@ -57,6 +57,7 @@ def _learns_late(config: RunConfig) -> bool:
 
 
 def _of_schedule(schedule: Schedule) -> Iterator[Need]:
-    yield Need("final rate span unit", schedule.shape != "constant", "a shape other than constant")
+    yield Need("final rate span min_span unit", schedule.shape != "constant", "a shape other than constant")
+    yield Need("min_span", schedule.span == "auto", "span=auto")
     decays = schedule.shape in ("exponential", "inverse_time", "natural_exp")
     yield Need("rate", decays, "the shape exponential, inverse_time or natural_exp")

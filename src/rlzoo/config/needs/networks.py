@@ -37,9 +37,9 @@ def of_networks(config: RunConfig, obs_spaces: Spaces, action_space: Space) -> I
 
 def _of_encoder(network: NetworkConfig, obs_spaces: Spaces) -> Iterator[Need]:
     images = [space for space in obs_spaces.values() if layout_for(network, space)]
-    yield Need("convs small_convs conv_init", images, IMAGE)
+    yield Need("convs small_convs pad_images conv_init", images, IMAGE)
     yield Need("convs", network.padded_trunk in (None, "plain"), "network.padded_trunk=null or plain")
-    yield Need("small_convs", not network.padded_trunk, "network.padded_trunk=null")
+    yield Need("small_convs pad_images", not network.padded_trunk, "network.padded_trunk=null")
     # A padded trunk's dense layers are built even if there is nothing to convolve.
     has_image_layers = images or (network.padded_trunk and not network.vector_layers)
     yield Need("image_layers image_layer_activation", has_image_layers, IMAGE)
@@ -55,6 +55,7 @@ def _of_heads(network: NetworkConfig, action_space: Space) -> Iterator[Need]:
     yield Need("towers tower_activation", not network.residual_towers, "network.residual_towers=false")
     yield Need("tower_activation", network.towers, "some network.towers")
     yield Need("continuous log_std predict_std nonnegative_entropy", isinstance(action_space, Box), "Box actions")
+    yield Need("log_std", network.continuous == "gaussian", "network.continuous=gaussian")
 
 
 def _of_scaling(config: RunConfig, network: NetworkConfig, obs_spaces: Spaces) -> Iterator[Need]:
@@ -87,5 +88,6 @@ def _of_bonus(bonus: Any, obs_spaces: Spaces) -> Iterator[Need]:
     if isinstance(bonus, RNDConfig):
         trunk = NetworkConfig(padded_trunk="plain" if bonus.padded else None)
         images = [space for space in judged if layout_for(trunk, space)]
-        yield Need("newest_frame convs padded", images, IMAGE)
+        yield Need("newest_frame convs pad_images padded", images, IMAGE)
+        yield Need("pad_images", not bonus.padded, "intrinsic.padded=false")
         yield Need("vector_layers", len(images) < len(judged), NOT_AN_IMAGE)
