@@ -67,7 +67,7 @@ def config_for(**choices):
 
 
 @pytest.mark.parametrize("row", covering_rows(), ids="-".join)
-def test_every_pair_of_parts_learns_or_is_refused_with_its_reason(row, tmp_path):
+def test_every_pair_of_parts_makes_updates_or_is_refused_with_its_reason(row, tmp_path):
     config = config_for(**dict(zip(GROUPS, row, strict=True)))
     if reason := compatibility.refusal(typed(config)):
         with pytest.raises(rlzoo.ConfigError, match=re.escape(reason)):

@@ -22,10 +22,10 @@ import rlzoo
 from rlzoo import registry, schema
 from rlzoo.build import build_trainer
 from rlzoo.composition import typed
-from rlzoo.config.needs.check import refuse_idle_overrides
+from rlzoo.config.needs.check import idle_overrides
 from rlzoo.config.overrides import Overrides
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
-from rlzoo.recipes import build_envs
+from rlzoo.recipes import envs_of
 from rlzoo.seeds import seeded_globals
 
 from helpers import turns
@@ -358,11 +358,8 @@ def outcome(*lines):
 
 def refusal(config, line):
     """Return the reason for which overrides would be refused as idle, if they would."""
-    try:
-        refuse_idle_overrides(config, parsed(line), lambda: build_envs(config.env, config.preprocess)(1))
-    except rlzoo.ConfigError as error:
-        return str(error)
-    return None
+    idle = idle_overrides(config, parsed(line), lambda: envs_of(config)(1))
+    return next(iter(idle.values()), None)
 
 
 def written(value):
@@ -471,7 +468,27 @@ def test_a_default_may_be_restated_and_files_may_hold_idle_settings():
     assert "needs network.core" in refusal(config, "network.core_size=64")
 
 
-@pytest.mark.xfail(reason="compose does not call refuse_idle_overrides yet", strict=True)
 def test_the_command_line_refuses_an_idle_override_with_its_reason():
     with pytest.raises(rlzoo.ConfigError, match=r"env\.teacher has no effect here: it needs Bézier tracks"):
         rlzoo.compose("algo=dr", "env=car_racing", "env.tracks=[Oval]", "env.teacher=beta")
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "env=pendulum network.continuous=beta preprocess=[rescale_action]",
+        "env=pendulum network.continuous=beta preprocess.rescale_action={}",
+        "env=cartpole preprocess.shape_reward.functions=[{name:tanh,scale:2}]",
+        "env=cartpole intrinsic=counts intrinsic.functions=[{name:affine,high:2}]",
+        "env=maze network.convs=[[4,9,1]]",
+    ],
+)
+def test_what_the_walk_cannot_reach_is_refused_too(overrides):
+    with pytest.raises(rlzoo.ConfigError, match="has no effect here"):
+        rlzoo.compose(*overrides.split())
+
+
+def test_a_sweep_takes_a_setting_that_acts_in_some_job(command):
+    sweep = ["-m", "env=cartpole", "total_steps=1", "network.core_size=4"]
+    assert command(*sweep, "network.core=none,gru")[0] == 0
+    assert "network.core_size has no effect" in command(*sweep, "seed=1,2")[2]

@@ -15,6 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rlzoo import registry, schema
 from rlzoo.config.catalog import Catalog, Experiment
+from rlzoo.config.needs.check import idle_overrides
 from rlzoo.config.overrides import Overrides, escaped, merged
 from rlzoo.config.resuming import AUTO, check_resumable, with_moved_files
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose, schema_of
@@ -23,7 +24,7 @@ from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
 from rlzoo.networks.config import NetworkConfig
-from rlzoo.recipes import build_envs
+from rlzoo.recipes import build_envs, envs_of
 from rlzoo.runs import checkpoints
 from rlzoo.spaces import MASK, choice_counts, image_layout
 
@@ -38,15 +39,37 @@ def compose(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> DictConf
     environment, the algorithm's file, what is tuned for curricula on that kind, the experiment, and the overrides. An
     experiment with `use_tuned: false` skips the tuned layers.
     """
+    config, idle = compose_with_idle_keys(overrides, config_dirs)
+    if idle:
+        raise ConfigError(next(iter(idle.values())))
+    return config
+
+
+def compose_with_idle_keys(
+    overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()
+) -> tuple[DictConfig, dict[str, str]]:
+    """Return the config, and why each override that cannot act in it cannot. In a sweep, it may act in another job."""
     parsed = Overrides.parse(overrides)
     with Catalog(config_dirs).opened() as catalog:
         if (resume := parsed.get("resume")) and resume != AUTO:
             values = _resumed(catalog, parsed, str(resume))
         else:
-            values = _finish(_layered(catalog, parsed), parsed)
+            values = _without_rescaling_for_beta(_finish(_layered(catalog, parsed), parsed), parsed)
+    run = schema.parse(RunConfig, values)
+    idle = idle_overrides(run, parsed, lambda: envs_of(run)(1))
     config = OmegaConf.create(escaped(values))
     OmegaConf.set_struct(config, True)
-    return config
+    return config, idle
+
+
+def _without_rescaling_for_beta(values: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
+    """A Beta distribution always spans the actions' bounds, so a preset's `rescale_action` has nothing to do."""
+    if values["network"].get("continuous") != "beta" or values["preprocess"].pop("rescale_action", None) is None:
+        return values
+    chosen = overrides.choices.get("preprocess", [])
+    if "rescale_action" in chosen or overrides.get("preprocess.rescale_action") is not None:
+        raise ConfigError("preprocess.rescale_action has no effect here: it needs network.continuous=gaussian.")
+    return values
 
 
 def typed(config: DictConfig) -> RunConfig:

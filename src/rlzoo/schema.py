@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import cache
 from types import UnionType
 from typing import Annotated, Any, TypeVar, dataclass_transform, get_args, get_type_hints
 
@@ -48,7 +49,7 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     """Build the dataclass `schema` from plain values. Errors name their key, after `prefix`."""
     _refuse_unknown_keys(schema, values, prefix)
     try:
-        return pydantic.TypeAdapter(schema).validate_python(values)
+        return _adapter(schema).validate_python(values)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         key = (prefix + ".".join(map(str, first["loc"]))).rstrip(".")
@@ -57,6 +58,10 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         if first["type"] == "value_error":
             raise ConfigError(f"{key}: {first['ctx']['error']}".removeprefix(": ")) from None
         raise ConfigError(f"{key} {first['msg'].removeprefix('Input ')}, got {first['input']!r}.") from None
+
+
+_adapter = cache(pydantic.TypeAdapter)
+_types = cache(get_type_hints)
 
 
 def defaults(schema: type) -> dict[str, Any]:
@@ -83,7 +88,7 @@ def keys(schema: type) -> list[str]:
 
 
 def _refuse_unknown_keys(schema: type, values: Mapping[str, Any], prefix: str) -> None:
-    types = get_type_hints(schema)
+    types = _types(schema)
     for key, value in values.items():
         if key not in keys(schema):
             raise unknown("key", str(key), keys(schema), prefix)

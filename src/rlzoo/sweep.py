@@ -21,7 +21,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from rlzoo import search, sharing
-from rlzoo.composition import compose, typed
+from rlzoo.composition import compose_with_idle_keys, typed
 from rlzoo.config.catalog import Catalog
 from rlzoo.config.overrides import escaped, is_for_hydra, parse_line, quoted, with_path_quoted
 from rlzoo.config.resuming import AUTO
@@ -64,6 +64,7 @@ def _run_jobs(loader: "_Loader", lines: list[str]) -> None:
     all_lines = with_params(hydra.sweeper.get("params"), task_lines)
     searching = search.is_search(hydra.sweeper)
     jobs = [] if searching else grid(hydra.sweeper.get("params"), task_lines)
+    _refuse_keys_idle_in_every_job(jobs, loader.config_dirs)
     at_once = sharing.jobs_at_once(hydra, hydra.sweeper.get("n_trials", sys.maxsize) if searching else len(jobs))
     continues = typed_values(all_lines).get("resume") == [AUTO]
     root = _root(hydra.sweep.dir, continues=continues)
@@ -84,6 +85,17 @@ def _run_jobs(loader: "_Loader", lines: list[str]) -> None:
             if isinstance(error, RlzooError) or not searching:
                 raise
             raise (RunError if _has_jobs(root) else ConfigError)(f"The search has no result: {error}") from error
+
+
+def _refuse_keys_idle_in_every_job(jobs: Sequence[list[str]], config_dirs: Sequence[Path]) -> None:
+    idle: dict[str, str] | None = None
+    for lines in jobs:
+        _, own = compose_with_idle_keys(list(filterfalse(search.is_objective, lines)), config_dirs)
+        idle = own if idle is None else {key: reason for key, reason in idle.items() if key in own}
+        if not idle:
+            return
+    if idle:
+        raise ConfigError(next(iter(idle.values())))
 
 
 @contextmanager
@@ -187,7 +199,7 @@ class _Loader(ConfigLoaderImpl):
         return config
 
     def _job_config(self, lines: list[str], hydra: DictConfig) -> DictConfig:
-        job = compose(*filterfalse(search.is_objective, lines), config_dirs=self.config_dirs)
+        job, _ = compose_with_idle_keys(list(filterfalse(search.is_objective, lines)), self.config_dirs)
         search.check_job(lines, job, hydra.sweeper)
         if job.run_dir and job.resume and (other := self.run_dirs.setdefault(job.run_dir, lines)) != lines:
             raise ConfigError(

@@ -67,7 +67,8 @@ def test_atari_ids_work_as_plain_gymnasium_environments():
 
 
 def test_a_depth_image_is_learnt_from():
-    assert rlzoo.train(*toy("Cue", obs="depth"), "warmup_steps=0", "total_steps=600").summary["updates"] > 1
+    run = rlzoo.train("algo=ppo", *toy("Cue", obs="depth"), "network.image_layers=[16]", "total_steps=4000")
+    assert rlzoo.evaluate(run, greedy=True).mean == 1
 
 
 def test_a_class_can_stand_for_an_id_but_nothing_else_can():

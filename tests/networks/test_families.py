@@ -41,7 +41,7 @@ def test_each_has_its_published_widths_and_its_dense_block_with_or_without_an_im
 
 
 @pytest.mark.parametrize("name", SIZES)
-def test_each_carries_its_memory_and_learns_on_the_cars_map_and_vector(name):
+def test_each_carries_its_memory_and_has_a_gradient_for_every_weight_on_the_cars_map_and_vector(name):
     small = ["backend=inline", "num_envs=2", "unroll_length=4", "algo.minibatches=1", "network.core=lstm"]
     with trainer_for("algo=ppo", "env=car_controller", f"network={name}", *small, "precision=fp32") as trainer:
         trainer.collector.collect()

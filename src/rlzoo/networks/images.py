@@ -104,6 +104,12 @@ def layout_for(config: NetworkConfig, space: Space) -> str | None:
     return image_layout(space, 1) if config.padded_trunk and len(shape_of(space)) > 2 else image_layout(space)
 
 
+def fits(convs: Sequence[Conv], space: Space) -> bool:
+    """Return whether an image is large enough for these convolutions."""
+    layout = image_layout(space) or ""
+    return _after(convs, min(shape_of(space)[layout.index(side)] for side in "HW")) > 0
+
+
 def _fitting(config: NetworkConfig, height: int, width: int) -> Sequence[Conv]:
     for convs in (config.convs, config.small_convs):
         if convs and _after(convs, min(height, width)) > 0:

@@ -46,8 +46,10 @@ def _let_tuned_schedules_stretch(state: State) -> None:
         schedule |= {"span": "auto", "min_span": schedule["span"]}
 
 
-def _drop_the_inner_clip(state: State) -> None:
-    """It never acted, and is now refused."""
+def _drop_settings_that_never_acted(state: State) -> None:
+    """They are now refused."""
+    if state["config"]["network"].get("continuous") == "beta":
+        state["config"]["preprocess"].pop("rescale_action", None)
     state["config"]["optimizer"].get("inner", {}).pop("max_grad_norm", None)
 
 
@@ -60,7 +62,12 @@ def _add_the_other_generators(state: State) -> None:
 
 # What turns each format into the next.
 _UPGRADES: dict[int, list[Callable[[State], None]]] = {
-    2: [_keep_the_networks_functions, _let_tuned_schedules_stretch, _drop_the_inner_clip, _add_the_other_generators],
+    2: [
+        _keep_the_networks_functions,
+        _let_tuned_schedules_stretch,
+        _drop_settings_that_never_acted,
+        _add_the_other_generators,
+    ],
 }
 OLDEST_FORMAT = min(_UPGRADES)
 FORMAT = max(_UPGRADES) + 1

@@ -14,11 +14,10 @@ from rlzoo.config.needs.replay import of_replay
 from rlzoo.config.overrides import Overrides
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose_entries
 from rlzoo.environment import Envs
-from rlzoo.errors import ConfigError
 
 
-def refuse_idle_overrides(config: RunConfig, overrides: Overrides, make_probe: Callable[[], Envs]) -> None:
-    """Raise `ConfigError` if an override moves a setting from its default where that setting cannot act.
+def idle_overrides(config: RunConfig, overrides: Overrides, make_probe: Callable[[], Envs]) -> dict[str, str]:
+    """Return each key that an override moves from its default where it cannot act, with a message that says why.
 
     Only overrides are judged. A file of defaults or a saved run may hold settings for parts that are switched off.
 
@@ -35,15 +34,17 @@ def refuse_idle_overrides(config: RunConfig, overrides: Overrides, make_probe: C
         if _differs_from_default(config, key)
     ]
     if not given:
-        return
+        return {}
     needs = [*of_learning(config), *of_replay(config), *of_curriculum(config), *of_environment(config)]
     if any(key.startswith(networks.SECTIONS) for key in given):
         with closing(make_probe()) as probe:
             needs += networks.of_networks(config, probe.obs_spaces, probe.action_space)
+    idle: dict[str, str] = {}
     for key in given:
         for need in needs:
             if not need.met and any(f"{key}.".startswith(f"{section}.") for section in need.keys.split()):
-                raise ConfigError(f"{key} has no effect here: it needs {need.what}.")
+                idle.setdefault(key, f"{key} has no effect here: it needs {need.what}.")
+    return idle
 
 
 def _leaves(key: str, value: Any) -> Iterator[str]:

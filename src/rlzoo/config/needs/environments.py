@@ -10,6 +10,7 @@ from rlzoo.envs.maze.config import MazeConfig
 from rlzoo.envs.racing.config import RacingConfig
 from rlzoo.envs.racing.family import POLAR
 from rlzoo.envs.walker.family import WalkerConfig
+from rlzoo.transforms.functions import RewardFunction, ShapeReward
 
 DESIGNER = "a curriculum that designs levels, such as paired"
 
@@ -29,9 +30,22 @@ def of_environment(config: RunConfig) -> Iterator[Need]:
     if isinstance(env, RacingConfig):
         yield from under("env", _of_racing(env, config))
     for key, (part, entry) in choose_entries(config.preprocess).items():
+        if part is ShapeReward:
+            yield from under(f"preprocess.{key}", [of_functions(entry.functions)])
         if part is AtariFrames:
             screen = Need("size grayscale max_pool number_frames", not entry.ram, "the screen: ram=false")
             yield from under(f"preprocess.{key}", [screen])
+
+
+def of_functions(functions: list[RewardFunction]) -> Need:
+    def uses_all(function: RewardFunction) -> bool:
+        has_bounds = (function.low, function.high) != (-1, 1)
+        has_line = (function.scale, function.shift) != (1, 0)
+        return (function.name == "clip" or not has_bounds) and (function.name == "affine" or not has_line)
+
+    return Need(
+        "functions", all(map(uses_all, functions)), "low and high to go with clip, and scale and shift with affine"
+    )
 
 
 def _of_racing(env: RacingConfig, config: RunConfig) -> Iterator[Need]:

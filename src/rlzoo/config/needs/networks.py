@@ -8,10 +8,11 @@ from gymnasium import Space
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 
 from rlzoo.algos.acer import ACERConfig
+from rlzoo.config.needs.environments import of_functions
 from rlzoo.config.needs.need import Need, built_in, under
 from rlzoo.config.run import RunConfig, choose_entries
 from rlzoo.networks.config import NetworkConfig
-from rlzoo.networks.images import layout_for
+from rlzoo.networks.images import fits, layout_for
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.spaces import Spaces, image_layout, matching
 from rlzoo.transforms.bonus import BonusConfig
@@ -39,6 +40,8 @@ def _of_encoder(network: NetworkConfig, obs_spaces: Spaces) -> Iterator[Need]:
     images = [space for space in obs_spaces.values() if layout_for(network, space)]
     yield Need("convs small_convs pad_images conv_init", images, IMAGE)
     yield Need("convs", network.padded_trunk in (None, "plain"), "network.padded_trunk=null or plain")
+    fit = network.padded_trunk or any(fits(network.convs, space) for space in images)
+    yield Need("convs", fit, "an image large enough for its kernels. For smaller ones, set network.small_convs")
     yield Need("small_convs pad_images", not network.padded_trunk, "network.padded_trunk=null")
     # A padded trunk's dense layers are built even if there is nothing to convolve.
     has_image_layers = images or (network.padded_trunk and not network.vector_layers)
@@ -78,6 +81,7 @@ def _of_scaling(config: RunConfig, network: NetworkConfig, obs_spaces: Spaces) -
 
 def _of_bonus(bonus: Any, obs_spaces: Spaces) -> Iterator[Need]:
     yield Need("weight episodic extrinsic_weight", bonus.own_value, "intrinsic.own_value=true")
+    yield of_functions(bonus.functions)
     discounts = bonus.own_value or bonus.scaling == "return_std"
     yield Need("gamma", discounts, "intrinsic.own_value=true or intrinsic.scaling=return_std")
 
