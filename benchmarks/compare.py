@@ -20,7 +20,7 @@ import floor
 import torch
 from workloads import WORKLOADS, Workload, peer_settings
 
-from rlzoo import machine
+from rlzoo.runtime import machine
 
 HERE = Path(__file__).resolve().parent
 TORCH = f"torch=={torch.__version__.partition('+')[0]}"

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 import rlzoo
-from rlzoo import process
-from rlzoo.build import build_trainer
-from rlzoo.composition import typed
+from rlzoo.assembly.build import build_trainer
+from rlzoo.config.composition import typed
 from rlzoo.curricula.neighbours import History
+from rlzoo.runtime import process
 
 CYCLES = 6
 

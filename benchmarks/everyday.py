@@ -13,10 +13,10 @@ import numpy as np
 from compare import HERE, measure
 
 import rlzoo
-from rlzoo import machine
-from rlzoo.build import build_trainer
-from rlzoo.composition import typed
+from rlzoo.assembly.build import build_trainer
+from rlzoo.config.composition import typed
 from rlzoo.runs import checkpoints
+from rlzoo.runtime import machine
 
 SECONDS = 3
 PONG, OWN = "algo=ppo env=pong warmup_steps=0", "algo=ppo env=gym env.id=everyday:"

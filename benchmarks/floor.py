@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from workloads import Workload
 
-from rlzoo import machine
 from rlzoo.envs.atari.source import Atari, AtariConfig
+from rlzoo.runtime import machine
 
 ACT_FLOP, LEARN_FLOP = 18.7e6, 49.5e6  # the Nature network, for each step
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 import rlzoo
 from rlzoo.envs.maze.grid import WALL, picture, shortest_paths
-from rlzoo.runs.gallery import contact_sheet
+from rlzoo.monitoring.gallery import contact_sheet
 
 
 def table(*runs: str) -> None:

@@ -5,10 +5,10 @@ import time
 import numpy as np
 import torch
 
-from rlzoo import machine, process
 from rlzoo.envs.atari.source import Atari, AtariConfig, AtariFrames
 from rlzoo.networks import patches
 from rlzoo.networks.images import ImageEncoder, NetworkConfig, NormalizeObs
+from rlzoo.runtime import machine, process
 
 BATCH = 128
 

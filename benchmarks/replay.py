@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 import rlzoo
-from rlzoo import process
-from rlzoo.build import build_trainer
-from rlzoo.composition import typed
+from rlzoo.assembly.build import build_trainer
+from rlzoo.config.composition import typed
 from rlzoo.replay.buffer import Buffer
 from rlzoo.replay.config import BufferConfig
+from rlzoo.runtime import process
 from rlzoo.unroll import Unroll
 
 BATCH = 64

@@ -9,10 +9,10 @@ import torch
 from compare import measure
 
 import rlzoo
-from rlzoo import process
-from rlzoo.build import build_trainer
-from rlzoo.codec import Codec
-from rlzoo.composition import typed
+from rlzoo.assembly.build import build_trainer
+from rlzoo.config.composition import typed
+from rlzoo.runtime import process
+from rlzoo.runtime.codec import Codec
 
 PAIRS = {
     "Ray over processes": (["algo=vtrace", "backend=processes"], ["algo=vtrace", "backend=ray"]),

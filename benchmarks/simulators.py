@@ -7,7 +7,7 @@ from collections.abc import Callable
 import gymnasium
 import numpy as np
 
-from rlzoo.recipes import build_envs
+from rlzoo.config.env_factories import build_envs
 
 SECONDS, ROUNDS = 2, 3
 # Gymnasium's id, its frames for each step, and our settings.

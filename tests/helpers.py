@@ -5,12 +5,13 @@ import sys
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 
 import rlzoo
-from rlzoo.build import build_trainer
-from rlzoo.composition import typed
+from rlzoo.assembly.build import build_trainer
+from rlzoo.config.composition import typed
 from rlzoo.runs import checkpoints
 
 ROOT = Path(__file__).parents[1]
@@ -102,11 +103,11 @@ def learn(trainer):
 
 def turns(trainer, cycles):
     """Run the trainer's loop, and yield each turn once it has been learnt from."""
+    no_log = SimpleNamespace(add_turn=lambda *_: None)
+    trainer.start_clock()
     for _ in range(cycles):
         for turn in trainer.curriculum.cycle():
-            batch = turn.player.take_in(turn.unroll)
-            turn.observe(batch)
-            turn.metrics |= turn.player.learn(turn.unroll, batch) if turn.learn else {}
+            trainer.take_turn(turn, no_log)
             yield turn
         trainer.progress.cycles += 1
 

@@ -36,7 +36,7 @@ def test_its_algorithm_learns():
 def test_its_replay_and_preprocessor_train_in_actor_processes():
     words = ["replay=recent", "preprocess=[coarse,normalize]", "preprocess.coarse.step=0.125", "backend=processes"]
     python("-m", "rlzoo", "env=cartpole", *words, "total_steps=5000", "run_dir=run")
-    obs = saved("run")["collector"]["slots"]["obs/obs"]
+    obs = saved("run")["collector"]["envs"]["obs/obs"]
     assert obs.any()
     assert_equal(obs * 8, (obs * 8).round())
     assert metrics("run")[-1]["value_cloning"] > 0

@@ -8,14 +8,14 @@ from rlzoo.registry import register
 from rlzoo.version import __version__
 
 if TYPE_CHECKING:
-    from rlzoo.agent import Agent
-    from rlzoo.composition import compose
-    from rlzoo.evaluation import Evaluation, evaluate
-    from rlzoo.exporting import export
-    from rlzoo.loading import load
-    from rlzoo.playback import play
+    from rlzoo.config.composition import compose
+    from rlzoo.inference.agent import Agent
+    from rlzoo.inference.evaluation import Evaluation, evaluate
+    from rlzoo.inference.exporting import export
+    from rlzoo.inference.loading import load
+    from rlzoo.inference.playback import play
     from rlzoo.reports import plot, report
-    from rlzoo.training import Run, train
+    from rlzoo.training.train import Run, train
 
 __all__ = [
     "Agent",
@@ -38,17 +38,17 @@ __all__ = [
 
 # These import torch or other slow libraries, so they load on first use and `--help` stays quick.
 _MODULE_OF = {
-    "Agent": "agent",
-    "load": "loading",
-    "compose": "composition",
-    "Evaluation": "evaluation",
-    "evaluate": "evaluation",
-    "export": "exporting",
-    "play": "playback",
+    "Agent": "inference.agent",
+    "load": "inference.loading",
+    "compose": "config.composition",
+    "Evaluation": "inference.evaluation",
+    "evaluate": "inference.evaluation",
+    "export": "inference.exporting",
+    "play": "inference.playback",
     "plot": "reports",
     "report": "reports",
-    "Run": "training",
-    "train": "training",
+    "Run": "training.train",
+    "train": "training.train",
 }
 
 

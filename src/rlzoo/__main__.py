@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import rlzoo
-from rlzoo import process
 from rlzoo.errors import ConfigError, RlzooError, unknown
+from rlzoo.runtime import process
 
 USAGE = """\
 python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=1 total_steps=1e6
@@ -101,7 +101,7 @@ def _dispatch(args: argparse.Namespace) -> None:
     elif args.cfg:
         _show(OmegaConf.to_yaml(rlzoo.compose(*args.words, config_dirs=args.config_dir)))
     elif args.multirun:
-        from rlzoo.sweep import sweep
+        from rlzoo.sweeps.multirun import sweep
 
         sweep(args.words, args.config_dir)
     else:
@@ -156,7 +156,7 @@ def _options(lines: list[str]) -> dict[str, Any]:
 def _list(groups: list[str], config_dirs: list[str]) -> None:
     from rlzoo.config.catalog import Catalog
     from rlzoo.config.overrides import GROUPS
-    from rlzoo.games import atari_games
+    from rlzoo.envs.games import atari_games
 
     catalog = Catalog(config_dirs)
     for group in groups or GROUPS:

@@ -1,36 +1,35 @@
 """A policy with everything that it learns by."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from rlzoo.algos.algorithm import Algorithm, average
+from rlzoo.algos.algorithm import PRIORITIES, Algorithm, average
 from rlzoo.errors import ConfigError, RunError
+from rlzoo.networks.acting import Acting
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.replay.replay import Lens, Replay
+from rlzoo.runtime.upload import Uploader
 from rlzoo.transforms.transform import Transforms
-from rlzoo.unroll import Unroll
-from rlzoo.upload import Uploader
+from rlzoo.unroll import Metrics, Unroll
 
 AGENT = "agent"  # the name of the player that is shipped, and whose steps are the run's
-_MEMORIES = ("replay", "algorithm", "optimizer")
 
 
 @dataclass
 class Player:
-    policy: Policy
+    policy: Acting
     transforms: Transforms
     replay: Replay
     algorithm: Algorithm
     optimizer: Optimizer
-    leads: bool = True  # whether its updates are the run's
 
     def __post_init__(self) -> None:
         self.upload = Uploader(self.policy.device)
-        self.latest: Unroll | None = None  # the last batch learnt from, if the optimiser is `watched`
         self.learning = False  # stays set if learning fails, which may leave the parts in no state to be saved
 
     def take_in(self, unroll: Unroll) -> Unroll:
@@ -38,35 +37,45 @@ class Player:
         self.learning = True
         if not unroll.raw_reward.isfinite().all():  # clipping could hide it
             raise self._diverged("the environment gave a reward that is not finite")
-        transformed = self.transforms.fit(self.upload(unroll))
+        seen = self.transforms.fit(self.upload(unroll))
         self.learning = False
-        return transformed
+        return seen
 
-    def learn(self, unroll: Unroll, transformed: Unroll) -> dict[str, float]:
-        """Make every update that is due once `take_in` has had this unroll, and return their mean metrics."""
+    def learn(
+        self, unroll: Unroll, seen: Unroll, after_update: Callable[[Unroll], None] = lambda _: None
+    ) -> dict[str, float]:
+        """Make every update that is due, and return their mean metrics.
+
+        Args:
+            seen: what `take_in` made of the fresh `unroll`.
+            after_update: is called with each batch, once it has been learnt from.
+        """
         self.learning = True
-        metrics = self._learn(unroll, transformed)
+        metrics = {} if unroll.warm_up else self._update(unroll, seen, after_update)
+        self.policy.fit(seen.acted_obs)  # only now, so that the update saw what the actors saw
+        figures = self._read(metrics) if metrics else {}
         self.learning = False
-        return metrics
+        return figures
 
-    def _learn(self, unroll: Unroll, transformed: Unroll) -> dict[str, float]:
-        rows, metrics = [], {}
-        if not unroll.warm_up:
-            self.replay.add(unroll, transformed)
-            for batch in self.replay.batches(unroll):
-                ready = transformed if batch is unroll else self.transforms(self.upload(batch))
-                self.replay.update_priorities(ready)
-                self.optimizer.study(self.policy, ready)
-                rows.append(self.algorithm.update(ready))
-                self.latest = ready if self.optimizer.watched else None
-                self.optimizer.progress.updates += self.leads
-            metrics = self.transforms.learn(transformed) | (rows[0] if len(rows) == 1 else average(rows))
-        self.policy.fit(transformed.acted_obs)  # only now, so that the update saw what the actors saw
-        if not metrics:
-            return {}
+    def _update(self, unroll: Unroll, seen: Unroll, after_update: Callable[[Unroll], None]) -> Metrics:
+        rows = []
+        self.replay.add(unroll, seen)
+        for drawn in self.replay.batches(unroll):
+            batch = seen if drawn is unroll else self.transforms(self.upload(drawn))
+            self.replay.update_priorities(batch)
+            self.optimizer.study(self.policy, batch)
+            metrics = self.algorithm.update(batch)
+            if PRIORITIES in metrics:
+                self.replay.set_priorities(metrics.pop(PRIORITIES))
+            rows.append(metrics)
+            after_update(batch)
+        return self.transforms.learn(seen) | (rows[0] if len(rows) == 1 else average(rows))
+
+    def _read(self, metrics: Metrics) -> dict[str, float]:
+        """Bring the metrics to the host, in the cycle's one transfer."""
         values = torch.stack(list(metrics.values())).cpu()
         if not values.isfinite().all():
-            raise self._diverged(", ".join(f"{k} is {v}" for k, v in metrics.items() if not v.isfinite()))
+            raise self._diverged(", ".join(f"{name} is {x}" for name, x in metrics.items() if not x.isfinite()))
         return dict(zip(metrics, values.tolist(), strict=True)) | {"lr": self.optimizer.lr} | self.replay.metrics()
 
     def restart(self) -> None:
@@ -79,14 +88,26 @@ class Player:
         self.replay.close()
 
     def state_dict(self) -> dict[str, Any]:
-        if not all(tensor.isfinite().all() for tensor in (*self.policy.tensors(), *self.transforms.buffers())):
+        networks = (self.policy, self.algorithm.models, self.transforms)
+        if not all(tensor.isfinite().all() for network in networks for tensor in network.state_dict().values()):
             raise self._diverged("a weight or a normaliser's statistic is not finite")
-        return {name: getattr(self, name).state_dict() for name in ("policy", "transforms", *_MEMORIES)}
+        parts = {"policy": self.policy, "transforms": self.transforms, **self._memories()}
+        return {name: part.state_dict() for name, part in parts.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         load_weights(self.policy, self.transforms, state)
-        for name in _MEMORIES:
-            getattr(self, name).load_state_dict(state[name])
+        for name, part in self._memories().items():
+            part.load_state_dict(state[name])
+
+    def start_from(self, state: dict[str, Any]) -> None:
+        """Take another run's policy and normalisers, and those of its models that this algorithm has too."""
+        load_weights(self.policy, self.transforms, state)
+        _load_what_fits(self.algorithm.models, state["models"])
+
+    def _memories(self) -> dict[str, Any]:
+        """Return the parts that only learning needs."""
+        algorithm = self.algorithm
+        return {"replay": self.replay, "algorithm": algorithm, "models": algorithm.models, "optimizer": self.optimizer}
 
     def _diverged(self, cause: str) -> RunError:
         return RunError(
@@ -95,25 +116,32 @@ class Player:
         )
 
 
-def lens_of(algorithm: Algorithm) -> Lens:
-    policy = algorithm.policy
-
-    def features(part: Unroll) -> Tensor:
-        return policy.features(part.acted_obs, part.state, part.resets)[:, : policy.size].unflatten(
-            0, part.reward.shape
+def with_features(policy: Acting) -> Policy:
+    """Return the policy, if it has the features by which some replay rules compare steps."""
+    if not isinstance(policy, Policy):
+        raise ConfigError(
+            f"Elite and attentive replay compare an actor-critic's features. {type(policy).__name__} has none."
         )
+    return policy
 
-    return Lens(
-        features=lambda unroll: algorithm.optimizer.spread(unroll.to(policy.device).cast(policy.dtype), features).cpu(),
-        value_errors=lambda unroll: algorithm.value_errors(unroll).cpu(),
-    )
+
+def lens_of(algorithm: Algorithm) -> Lens:
+    def features_of_piece(piece: Unroll) -> Tensor:
+        policy = with_features(algorithm.policy)
+        features = policy.features(piece.acted_obs, piece.state, piece.resets)
+        return policy.actor_features(features).unflatten(0, piece.reward.shape)
+
+    def features(unroll: Unroll) -> Tensor:
+        uploaded = unroll.to(algorithm.policy.device).cast(algorithm.policy.dtype)
+        return algorithm.optimizer.shards.map(features_of_piece, uploaded).cpu()
+
+    return Lens(features, value_errors=lambda unroll: algorithm.value_errors(unroll).cpu())
 
 
 def load_weights(policy: nn.Module, transforms: nn.Module, state: dict[str, Any]) -> None:
     """Load a saved player's policy, and the statistics of those transforms that it had too."""
-    saved, wanted = (
-        {name: list(x.shape) for name, x in side.items()} for side in (state["policy"], policy.state_dict())
-    )
+    saved = {name: list(x.shape) for name, x in state["policy"].items()}
+    wanted = {name: list(x.shape) for name, x in policy.state_dict().items()}
     for name in wanted | saved:
         if saved.get(name) != wanted.get(name):
             raise ConfigError(
@@ -121,7 +149,9 @@ def load_weights(policy: nn.Module, transforms: nn.Module, state: dict[str, Any]
                 f"{saved.get(name, 'none')} there and {wanted.get(name, 'none')} here."
             )
     policy.load_state_dict(state["policy"])
-    own = transforms.state_dict()  # what is kept for each environment cannot carry over to another number of them
-    transforms.load_state_dict(
-        own | {k: x for k, x in state["transforms"].items() if k in own and x.shape == own[k].shape}
-    )
+    _load_what_fits(transforms, state["transforms"])  # what is kept for each environment may be for another number
+
+
+def _load_what_fits(module: nn.Module, saved: dict[str, Tensor]) -> None:
+    own = module.state_dict()
+    module.load_state_dict(own | {name: x for name, x in saved.items() if name in own and x.shape == own[name].shape})

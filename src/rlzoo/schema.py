@@ -1,7 +1,7 @@
 """Typed settings: dataclasses that check their values, whether built in Python or read from a config."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, TypeVar, dataclass_transform, get_args, get_type_hints
@@ -60,8 +60,8 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         raise ConfigError(f"{key} {first['msg'].removeprefix('Input ')}, got {first['input']!r}.") from None
 
 
-_adapter = cache(pydantic.TypeAdapter)
-_types = cache(get_type_hints)
+_adapter: Callable[[type], pydantic.TypeAdapter] = cache(pydantic.TypeAdapter)
+_types: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def defaults(schema: type) -> dict[str, Any]:

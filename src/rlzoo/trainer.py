@@ -1,52 +1,78 @@
 """The one training loop."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from rlzoo.backends.collector import Collector
 from rlzoo.curricula.curriculum import Curriculum, Turn
-from rlzoo.inspection import Snapshot, inspect
+from rlzoo.monitoring.inspection import Inspector, Snapshot
+from rlzoo.monitoring.stats import stats_of
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
-from rlzoo.runs.tally import tally_of
-from rlzoo.seeds import global_states, set_global_states
-from rlzoo.unroll import Tally, Unroll
+from rlzoo.runtime.seeds import global_states, set_global_states
+from rlzoo.unroll import Unroll, UnrollStats
+
+Chore = Callable[[], None]
 
 
 class Log(Protocol):
-    def add_turn(self, player: str, tallies: Sequence[Tally], metrics: dict[str, float]) -> None:
-        """Count the agent's steps into the run's progress, and note any player's metrics."""
-
-
-def tallies_of(turn: Turn, batch: Unroll) -> list[Tally]:
-    return [*turn.discarded, tally_of(turn.unroll, batch, turn.player.policy)]
+    def add_turn(self, player: str, unrolls: Sequence[UnrollStats], metrics: dict[str, float]) -> None:
+        """Note what a player did in a turn. The run's counters already include it."""
 
 
 @dataclass
 class Trainer:
+    """It alone advances `progress`. Logs, schedules and chores only read that."""
+
     curriculum: Curriculum
     collector: Collector
     progress: Progress
+    inspector: Inspector | None = None  # keeps the agent's latest update, for histograms and dumps
 
-    def run(self, log: Log, chores: Sequence[Callable[[], None]], should_stop: Callable[[], bool]) -> None:
+    def run(self, log: Log, chores: Sequence[Chore], should_stop: Callable[[], bool]) -> None:
         """Act and learn in cycles. Chores such as logging, tests and checkpoints fall between them."""
+        self.start_clock()
         while not should_stop():
             for turn in self.curriculum.cycle():
-                batch = turn.player.take_in(turn.unroll)
-                turn.observe(batch)
-                metrics = turn.player.learn(turn.unroll, batch) if turn.learn else {}
-                log.add_turn(turn.name, tallies_of(turn, batch), turn.metrics | metrics)
+                self.take_turn(turn, log)
             self.progress.cycles += 1
             for chore in chores:
                 chore()
+
+    def take_turn(self, turn: Turn, log: Log) -> None:
+        player = turn.player
+        batch = player.take_in(turn.unroll)
+        turn.observe(batch)
+        if turn.learn and turn.name == AGENT:
+            turn.metrics |= player.learn(turn.unroll, batch, self._after_update)
+        elif turn.learn:
+            turn.metrics |= player.learn(turn.unroll, batch)
+        unrolls = [*turn.discarded, stats_of(turn.unroll, batch, player.policy)]
+        self.count(turn.name, unrolls)
+        log.add_turn(turn.name, unrolls, turn.metrics)
+
+    def start_clock(self) -> None:
+        self._clock_at_zero = time.perf_counter() - self.progress.seconds
+
+    def count(self, player: str, unrolls: Sequence[UnrollStats]) -> None:
+        """Only the agent's steps are the run's."""
+        self.progress.seconds = time.perf_counter() - self._clock_at_zero
+        if player == AGENT:
+            self.progress.steps += sum(unroll.length * unroll.width for unroll in unrolls)
+
+    def _after_update(self, batch: Unroll) -> None:
+        self.progress.updates += 1
+        if self.inspector:
+            self.inspector.batch = batch
 
     @property
     def player(self) -> Player:
         return self.curriculum.players[AGENT]
 
     def snapshot(self) -> Snapshot | None:
-        return inspect(self.player)
+        return self.inspector.snapshot() if self.inspector else None
 
     def state_dict(self) -> dict[str, Any]:
         return {

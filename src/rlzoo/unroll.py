@@ -15,16 +15,16 @@ WARM_UP = -1  # the version of an unroll whose actions were uniformly random
 
 # These decide shapes and logs, so they stay on the host and an update never waits to read them back.
 _ON_HOST = ("resets", "cutoffs", "version", "fresh", "extras/valid")
-_PER_COLUMN = ("state", "version", "fresh", "cutoffs")
-_NOTES = {"features", "slot"}
-_PER_CUTOFF = ("final_obs", "final_state")
+_PER_TRAJECTORY = ("state", "version", "fresh", "cutoffs")
+_NOTES = {"features", "env_index"}  # the extras that only fresh trajectories have
+_PER_TRUNCATION = ("final_obs", "final_state")
 
 
 class Episode(NamedTuple):
     """A finished episode, with its raw score."""
 
     t: int  # the step of the unroll at which it ended
-    slot: int
+    env_index: int
     score: float
     length: int
     info: dict[str, Any]
@@ -32,17 +32,17 @@ class Episode(NamedTuple):
 
 @dataclass
 class Trace:
-    """What an actor noted of one column, for episode records."""
+    """What an actor noted of one trajectory, for episode records."""
 
-    slot: int
+    env_index: int
     clock: int  # the steps that the actor had taken before it, which show whether it follows on from another
     episodes: list[Episode] = field(default_factory=list)
     infos: list[dict[str, float | str]] = field(default_factory=list)  # for each step, if asked for
     pictures: list[bytes] = field(default_factory=list)  # likewise, as PNG
 
 
-class Tally(NamedTuple):
-    """What the logs need of an unroll. Of one that was discarded they get only the first three."""
+class UnrollStats(NamedTuple):
+    """What the logs need of an unroll. Of one that was discarded they get only the first three fields."""
 
     length: int
     width: int
@@ -53,17 +53,17 @@ class Tally(NamedTuple):
 
     def steps_until(self, episode: Episode) -> int:
         """Return how many of the unroll's steps had been taken when an episode ended."""
-        return episode.t * self.width + episode.slot % self.width + 1
+        return episode.t * self.width + episode.env_index % self.width + 1
 
 
 @dataclass
 class Unroll:
-    """T consecutive steps of B environments, across episode ends. Time comes first."""
+    """B trajectories of T consecutive steps, which run on across episode ends. Time comes first."""
 
     obs: Obs  # [T + 1, B, ...] unnormalised; the last row is for bootstrapping
     action: Tensor  # [T, B, D]
-    behaviour: Tensor  # [T, B, D, K] the distribution that the action came from
-    value: Tensor  # [T, B, S] the actor's estimate, for each reward stream
+    behaviour: Tensor  # [T, B, D, K] the distribution that the action came from; K is 0 if the policy records none
+    value: Tensor  # [T, B, S] the actor's estimate, for each reward stream; S is 0 if the policy makes none
     next_value: Tensor  # [T, B, S] the actor's estimate for the state reached, before any reset
     reward: Tensor  # [T, B] what is learnt from, once transforms have been applied
     raw_reward: Tensor  # [T, B]
@@ -72,13 +72,13 @@ class Unroll:
     resets: Tensor  # [T, B] bool: `ended`, on the host
     state: Tensor  # [B, R] the recurrent state that entered step 0
     version: Tensor  # [B] how many unrolls the learner had taken when it published the weights that acted
-    fresh: Tensor  # [B] bool: false for columns that come from a replay buffer
-    cutoffs: Tensor  # [B] the number of truncations in each column
-    final_obs: Obs  # [sum of cutoffs, ...] the last observation of each truncated episode, column by column
+    fresh: Tensor  # [B] bool: false for trajectories that come from a replay buffer
+    cutoffs: Tensor  # [B] the number of truncations in each trajectory
+    final_obs: Obs  # [sum of cutoffs, ...] each truncated episode's last observation, trajectory by trajectory
     final_state: Tensor  # [sum of cutoffs, R] the recurrent state that went with it
     extras: dict[str, Tensor] = field(default_factory=dict)  # [T, B, ...] further rewards, and what parts ask for
-    episodes: list[Episode] = field(default_factory=list)  # for logs; `columns` drops them
-    traces: list[Trace] = field(default_factory=list)  # of each column, if asked for; only `join` carries them over
+    episodes: list[Episode] = field(default_factory=list)  # for logs; `select` drops them
+    traces: list[Trace] = field(default_factory=list)  # of each trajectory, if asked for; only `join` carries them over
 
     @property
     def length(self) -> int:
@@ -93,8 +93,8 @@ class Unroll:
         return self.reward.numel()
 
     @property
-    def tally(self) -> Tally:
-        return Tally(self.length, self.width, self.episodes)
+    def stats(self) -> UnrollStats:
+        return UnrollStats(self.length, self.width, self.episodes)
 
     @property
     def ended(self) -> Tensor:
@@ -104,6 +104,18 @@ class Unroll:
     def acted_obs(self) -> Obs:
         """The [T, B] observations in which actions were taken."""
         return {name: entry[:-1] for name, entry in self.obs.items()}
+
+    @property
+    def next_obs(self) -> Obs:
+        """The [T, B] observations that the steps reached. At a termination, that is the next episode's first."""
+        if not len(self.final_state):
+            return {name: entry[1:] for name, entry in self.obs.items()}
+        reached = {}
+        for name, entry in self.obs.items():
+            by_trajectory = entry[1:].transpose(0, 1)
+            cut = self.truncated.T.reshape(self.width, self.length, *[1] * (entry.ndim - 2))
+            reached[name] = by_trajectory.masked_scatter(cut, self.final_obs[name]).transpose(0, 1)
+        return reached
 
     @property
     def warm_up(self) -> bool:
@@ -116,7 +128,7 @@ class Unroll:
 
     @property
     def valid(self) -> Tensor | None:
-        """[T, B] bool, on the host: the steps to learn from, where columns hold shorter segments. None is all."""
+        """[T, B] bool, on the host: the steps to learn from, where trajectories hold shorter segments. None is all."""
         return self.extras.get("valid")
 
     @property
@@ -125,12 +137,14 @@ class Unroll:
         return torch.arange(self.steps) if self.valid is None else self.valid.flatten().nonzero()[:, 0]
 
     @property
-    def slots(self) -> Tensor:
-        """[B] the environment of each column of a fresh unroll. They are in order unless actors are independent."""
-        return self.extras["slot"][0] if "slot" in self.extras else torch.arange(self.width, device=self.reward.device)
+    def env_indices(self) -> Tensor:
+        """[B] the environment of each fresh trajectory. They are in order unless actors are independent."""
+        if "env_index" in self.extras:
+            return self.extras["env_index"][0]
+        return torch.arange(self.width, device=self.reward.device)
 
     def without_notes(self) -> "Unroll":
-        """Return the unroll without the extras that only fresh columns have."""
+        """Return the unroll without the extras that only fresh trajectories have."""
         if not self.extras.keys() & _NOTES:
             return self
         return replace(self, extras={name: x for name, x in self.extras.items() if name not in _NOTES})
@@ -142,18 +156,19 @@ class Unroll:
         return (self.valid.double() / self.valid.double().mean()).to(self.reward, non_blocking=True)
 
     def part(self, index: Tensor) -> "Unroll":
-        """Return a run of columns, without copying if that is all of them."""
-        return self if len(index) == self.width else self.columns(index)
+        """Return a run of trajectories, without copying if that is all of them."""
+        return self if len(index) == self.width else self.select(index)
 
-    def columns(self, index: Tensor) -> "Unroll":
-        """Return the columns at `index`, a tensor on the host."""
+    def select(self, index: Tensor) -> "Unroll":
+        """Return the trajectories at `index`, a tensor on the host."""
         counts = self.cutoffs[index]
-        first_rows = (self.cutoffs.cumsum(0) - self.cutoffs)[index]
-        rows = (first_rows - counts.cumsum(0) + counts).repeat_interleave(counts) + torch.arange(int(counts.sum()))
+        old_starts = (self.cutoffs.cumsum(0) - self.cutoffs)[index]  # among the rows of `final_obs`
+        new_starts = counts.cumsum(0) - counts
+        rows = (old_starts - new_starts).repeat_interleave(counts) + torch.arange(int(counts.sum()))
 
         def take(key: str, tensor: Tensor) -> Tensor:
-            chosen = rows if is_per_cutoff(key) else index
-            return tensor.index_select(column_axis(key), chosen.to(tensor.device, non_blocking=True))
+            chosen = rows if is_per_truncation(key) else index
+            return tensor.index_select(batch_axis(key), chosen.to(tensor.device, non_blocking=True))
 
         return replace(self.map(take), episodes=[])
 
@@ -182,14 +197,17 @@ class Unroll:
         values: dict[str, Any] = {"obs": {}, "final_obs": {}, "extras": {}}
         for key, tensor in flat.items():
             name, _, entry = key.partition("/")
-            (values[name] if entry else values)[entry or name] = tensor
+            if entry:
+                values[name][entry] = tensor
+            else:
+                values[name] = tensor
         return Unroll(**values, episodes=[Episode(*episode) for episode in episodes])
 
     @staticmethod
-    def join(unrolls: Sequence["Unroll"]) -> "Unroll":
-        """Return a copy of the unrolls side by side."""
+    def join(unrolls: Sequence["Unroll"], *, pinned: bool = False) -> "Unroll":
+        """Return a copy of the unrolls side by side. A GPU can fetch a `pinned` one without a further copy."""
         parts = [unroll.tensors() for unroll in unrolls]
-        joined = {key: torch.cat([part[key] for part in parts], column_axis(key)) for key in parts[0]}
+        joined = {key: _cat([part[key] for part in parts], batch_axis(key), pinned) for key in parts[0]}
         episodes = [episode for unroll in unrolls for episode in unroll.episodes]
         whole = Unroll.from_tensors(joined, sorted(episodes, key=lambda episode: episode[:2]))
         whole.traces = [trace for unroll in unrolls for trace in unroll.traces]
@@ -203,10 +221,18 @@ class Unroll:
 _TENSOR_FIELDS = [item.name for item in fields(Unroll) if item.name not in ("episodes", "traces")]
 
 
-def column_axis(key: str) -> int:
+def _cat(tensors: list[Tensor], axis: int, pinned: bool) -> Tensor:
+    if not pinned:
+        return torch.cat(tensors, axis)
+    shape = list(tensors[0].shape)
+    shape[axis] = sum(tensor.shape[axis] for tensor in tensors)
+    return torch.cat(tensors, axis, out=torch.empty(shape, dtype=tensors[0].dtype, pin_memory=True))
+
+
+def batch_axis(key: str) -> int:
     """Return the axis along which the tensor named `key` grows when unrolls are joined."""
-    return 0 if key.partition("/")[0] in _PER_COLUMN + _PER_CUTOFF else 1
+    return 0 if key.partition("/")[0] in _PER_TRAJECTORY + _PER_TRUNCATION else 1
 
 
-def is_per_cutoff(key: str) -> bool:
-    return key.partition("/")[0] in _PER_CUTOFF
+def is_per_truncation(key: str) -> bool:
+    return key.partition("/")[0] in _PER_TRUNCATION

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import rlzoo
-from rlzoo.build import build_player
-from rlzoo.composition import typed
+from rlzoo.assembly.build import build_player
+from rlzoo.config.composition import typed
 
 from helpers import ALGOS, assert_equal, toy, trainer_for, weights
 

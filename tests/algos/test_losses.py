@@ -7,7 +7,7 @@ import torch
 from torch.distributions import Categorical, kl_divergence
 
 from rlzoo.returns import gae, vtrace
-from rlzoo.unroll import column_axis
+from rlzoo.unroll import batch_axis
 
 from helpers import ALGOS, toy, trainer_for
 
@@ -204,7 +204,7 @@ def test_a_segment_is_learnt_from_as_if_the_rest_of_its_column_were_not_there(al
     for length in (5, 12):
         with trainer_for(*settings, f"network.core={core}", "network.core_size=4") as trainer:
             batch = trainer.player.take_in(trainer.collector.collect())
-            cut = batch.map(lambda key, x, n=length: x[: n + key.startswith("obs/")] if column_axis(key) else x)
+            cut = batch.map(lambda key, x, n=length: x[: n + key.startswith("obs/")] if batch_axis(key) else x)
             if length > 5:
                 cut.extras["valid"] = torch.arange(length)[:, None].expand(-1, 6) < 5
             trainer.player.algorithm.update(cut)

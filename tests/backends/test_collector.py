@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import rlzoo
-from rlzoo.seeds import Stream, derive
+from rlzoo.runtime.seeds import Stream, derive
 
 from helpers import assert_equal, episodes, first_unroll, metrics, toy, trainer_for, weights
 

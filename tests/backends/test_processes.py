@@ -116,9 +116,9 @@ def test_an_actor_that_only_waits_is_not_blamed_and_one_that_is_stopped_holds_up
         collector.wait_until_ready()
         learn(trainer)
         time.sleep(1.5)
-        assert set(torch.cat([collector.collect().slots for _ in range(4)]).tolist()) == {0, 1}
+        assert set(torch.cat([collector.collect().env_indices for _ in range(4)]).tolist()) == {0, 1}
         collector.remotes[0].process.send_signal(signal.SIGSTOP)
-        assert [collector.collect().slots.tolist() for _ in range(5)][-2:] == [[1, 1], [1, 1]]
+        assert [collector.collect().env_indices.tolist() for _ in range(5)][-2:] == [[1, 1], [1, 1]]
         learn(trainer)
         with pytest.raises(rlzoo.RunError, match=r"Actor 0 .* is stuck"):
             wait_for(lambda: not collector.collect())

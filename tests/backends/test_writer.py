@@ -14,7 +14,7 @@ def offered(overflow, count, size=2):
     writer = Writer(None, deque(), size, overflow, seed=0)
     for number in range(count):
         writer.offer(SimpleNamespace(tally=number))
-    return [unroll.tally for unroll in writer.waiting], writer.dropped
+    return [unroll.stats for unroll in writer.waiting], writer.dropped
 
 
 def test_each_strategy_discards_its_own_end_and_only_from_a_full_queue():

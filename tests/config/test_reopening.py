@@ -9,7 +9,7 @@ import torch
 
 import rlzoo
 from rlzoo import registry
-from rlzoo.composition import typed
+from rlzoo.config.composition import typed
 from rlzoo.config.trust import named_modules
 from rlzoo.runs import checkpoints
 from rlzoo.schema import settings

@@ -182,7 +182,9 @@ def test_paired_regret_scores_the_level_that_both_students_played():
             *_, agent, antagonist = turns(trainer, 1)
             np.testing.assert_array_equal(opening(agent), opening(antagonist))
             for slot, level in enumerate(trainer.curriculum.recent[sort_of(agent)]):
-                ours, theirs = ([e.score for e in t.unroll.episodes if e.slot == slot] for t in (agent, antagonist))
+                ours, theirs = (
+                    [e.score for e in t.unroll.episodes if e.env_index == slot] for t in (agent, antagonist)
+                )
                 assert buffer.scores[buffer.find(level)] == pytest.approx(max(0, max(theirs) - np.mean(ours)))
             sorts.add(sort_of(agent))
     assert sorts == {"new", "edited"}

@@ -12,13 +12,13 @@ from scipy.spatial.distance import cosine, minkowski
 from scipy.special import softmax
 from scipy.stats import entropy
 
-from rlzoo.codec import Codec
 from rlzoo.replay.buffer import Buffer
 from rlzoo.replay.buffered import Buffered, BufferedConfig
 from rlzoo.replay.config import BufferConfig
 from rlzoo.replay.distances import distance
 from rlzoo.replay.replay import Lens, Replay, ReplayConfig
 from rlzoo.replay.sampling import by_strategy
+from rlzoo.runtime.codec import Codec
 from rlzoo.unroll import Unroll
 
 from helpers import assert_equal, learn, trainer_for

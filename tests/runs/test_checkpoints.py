@@ -9,7 +9,7 @@ import torch
 
 import rlzoo
 from rlzoo.algos.ppo import PPO
-from rlzoo.composition import typed
+from rlzoo.config.composition import typed
 from rlzoo.progress import Progress
 from rlzoo.runs import checkpoints, interim
 

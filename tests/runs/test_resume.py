@@ -7,7 +7,7 @@ import torch
 
 import rlzoo
 from rlzoo.algos.ppo import PPO, PPOConfig
-from rlzoo.composition import reopen, typed
+from rlzoo.config.composition import reopen, typed
 from rlzoo.config.resuming import check_resumable
 from rlzoo.optim.schedule import Schedule
 from rlzoo.runs import checkpoints

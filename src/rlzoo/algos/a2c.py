@@ -17,10 +17,12 @@ class A2CConfig(ActorCriticConfig):
 @register("algo", "a2c")
 class A2C(ActorCritic):
     Config = A2CConfig
+    config: A2CConfig
     corrects_for_replay = True  # through a ratio to the policy that acted, truncated at 1
 
     def policy_loss(self, log_prob: Tensor, samples: Samples) -> Metrics:
         advantage = samples.advantage
         if samples.replayed is not None:
-            advantage = advantage * ((log_prob.detach() - samples.log_prob).clamp(max=0) * samples.replayed).exp()
+            log_ratio = (log_prob.detach() - samples.log_prob).clamp(max=0)
+            advantage = advantage * (log_ratio * samples.replayed).exp()
         return {"policy_loss": -(advantage * log_prob).mean()}

@@ -4,11 +4,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import torch
+from gymnasium.spaces import Discrete
 from torch import Tensor
 
+from rlzoo.algos.action_values import Duelling, QTable
 from rlzoo.algos.algorithm import Algorithm, AlgorithmConfig, Prediction, Targets
-from rlzoo.networks.action_values import Table
 from rlzoo.networks.actions import Categorical
+from rlzoo.networks.blueprint import Blueprint
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.registry import register
@@ -24,10 +26,10 @@ class ACERConfig(AlgorithmConfig):
     lam: Fraction = 1.0  # Retrace's decay
     truncation: Positive = 10.0  # c, the clip on the probability ratio, beyond which the bias correction takes over
     trust_region: Positive | None = 1.0  # delta, the bound on the linearised divergence from the average policy
-    average_decay: Fraction = 0.99  # of that policy's weights
-    value_weight: NonNegative = 0.5  # of half the squared error
-    entropy_weight: NonNegative = 0.01  # of the entropy bonus
-    duelling_samples: Count = 5  # for actions that are not Discrete
+    average_decay: Fraction = 0.99  # the decay of the average policy's weights
+    value_weight: NonNegative = 0.5  # the weight of the value's loss, which is half the squared error
+    entropy_weight: NonNegative = 0.01  # the weight of the entropy bonus
+    duelling_samples: Count = 5  # the actions that the advantage is centred on, where they are not Discrete
 
 
 class Critique(NamedTuple):
@@ -43,26 +45,51 @@ class Critique(NamedTuple):
     corrections: Tensor  # [T, B, M] each one's weight times its advantage
 
 
+class ActionValues(NamedTuple):
+    """What either form of Q gives."""
+
+    values: Tensor  # [T + 1, B, S] of the states
+    taken: Tensor  # [T, B, S] Q of the action taken
+    others: Tensor  # [T, B, M, D] the actions that the bias correction ranges over
+    of_others: Tensor  # [T, B, M, S] their Q
+    weights: Tensor  # [T, B, M] their weights in the correction
+
+
 @register("algo", "acer")
 class ACER(Algorithm):
     Config = ACERConfig
-    corrects_for_replay = needs_action_values = True
+    config: ACERConfig
+    policy: Policy
+    corrects_for_replay = True
 
     def __init__(self, config: ACERConfig, policy: Policy, optimizer: Optimizer) -> None:
         super().__init__(config, policy, optimizer)
-        self.average, self.started = policy.for_acting(policy.device, policy.dtype), False
-        self.average.trunk_dtype = policy.trunk_dtype  # its weights stay precise, or small steps would round to none
+        self.duelling = None
+        if not isinstance(policy.value_head, QTable):
+            duelling = Duelling(policy.config, policy.critic_size, policy.actions, len(policy.streams))
+            self.duelling = self.add_model("duelling", duelling)
+            optimizer.extend(duelling.parameters())
+        # Its weights stay precise, or small steps towards the policy would round to none.
+        self.average = self.add_model("average", policy.for_acting(policy.device, policy.dtype))
+        self.average.trunk_dtype = policy.trunk_dtype
+        self.started = False
 
     @classmethod
-    def own_state(cls, config: Any) -> str | None:
+    def make_policy(cls, config: AlgorithmConfig, blueprint: Blueprint) -> Policy:
+        if isinstance(blueprint.action_space, Discrete):
+            return blueprint.build(Policy, make_value_head=partial(QTable, int(blueprint.action_space.n)))
+        return blueprint.build(Policy)
+
+    @classmethod
+    def own_state(cls, config: ACERConfig) -> str | None:
         return "ACER's average policy" if config.trust_region else None
 
     def update(self, batch: Unroll) -> Metrics:
         if not self.started:  # the policy may have been given other weights since it was built
-            self._follow(1)
-        loss = partial(self._loss, batch, self._noise(batch), batch.step_weights())
+            self._move_average(1)
+        loss = self.bound(self._loss, batch, self._noise(batch), batch.step_weights())
         metrics = self.optimizer.step(loss, torch.arange(batch.width))
-        self._follow(1 - self.config.average_decay)
+        self._move_average(1 - self.config.average_decay)
         return metrics
 
     @torch.no_grad()
@@ -71,44 +98,44 @@ class ACER(Algorithm):
         return Targets(critique.target, critique.advantage, critique.value)
 
     @torch.no_grad()
-    def _follow(self, rate: float) -> None:
+    def _move_average(self, rate: float) -> None:
         if self.config.trust_region:
             torch._foreach_lerp_(list(self.average.parameters()), list(self.policy.parameters()), rate)
-            for ours, theirs in zip(self.average.buffers(), self.policy.buffers(), strict=True):
-                ours.copy_(theirs)
+            torch._foreach_copy_(list(self.average.buffers()), list(self.policy.buffers()))
         self.started = bool(self.config.trust_region)
 
     def _noise(self, batch: Unroll) -> Tensor:
         """Return [T, B, samples, ...], drawn ahead so that no result depends on the threads."""
-        policy, samples = self.policy, self.config.duelling_samples + 1
-        samples = 0 if isinstance(policy.action_values, Table) else samples
-        noise = policy.actions.draw_noise(batch.length, batch.width, samples)
-        return noise.to(policy.device, policy.dtype, non_blocking=True)
+        samples = self.config.duelling_samples + 1 if self.duelling else 0
+        noise = self.policy.actions.draw_noise(batch.length, batch.width, samples)
+        return noise.to(self.policy.device, self.policy.dtype, non_blocking=True)
 
     def _loss(self, batch: Unroll, noise: Tensor, weights: Tensor, index: Tensor) -> Metrics:
-        config, actions, part = self.config, self.policy.actions, batch.part(index)
-        there = index.to(noise.device, non_blocking=True)
-        critique, weights = self._critique(part, noise[:, there]), weights[:, there]
+        config = self.config
+        actions = self.policy.actions
+        part = batch.part(index)
+        on_device = index.to(noise.device, non_blocking=True)
+        critique = self._critique(part, noise[:, on_device])
+        weights = weights[:, on_device]
 
         # The trust region acts on the distribution's own numbers: probabilities, or a Gaussian's parameters.
         discrete = isinstance(actions, Categorical)
         statistics = critique.distribution.exp() if discrete else critique.distribution
         leaf = statistics.detach().requires_grad_()
         current = (leaf + EPSILON).log() if discrete else leaf
+
         gain = critique.ratio.clamp(max=config.truncation) * critique.advantage * actions.log_prob(current, part.action)
-        every = current[:, :, None].expand(-1, -1, critique.others.shape[2], -1, -1)
-        correction = (critique.corrections * actions.log_prob(every, critique.others)).sum(2)
+        for_others = current[:, :, None].expand(-1, -1, critique.others.shape[2], -1, -1)
+        correction = (critique.corrections * actions.log_prob(for_others, critique.others)).sum(2)
         entropy = actions.entropy(current)
         objective = gain + correction + config.entropy_weight * entropy
         (ascent,) = torch.autograd.grad(objective.sum(), leaf, retain_graph=True)
-        metrics = {"policy_loss": -(gain + correction), "value_loss": critique.value_loss, "entropy": entropy}
+
+        terms = {"policy_loss": -(gain + correction), "value_loss": critique.value_loss, "entropy": entropy}
         if config.trust_region:
-            with torch.no_grad():
-                average = self.average.distribution(self.average.features(part.acted_obs, part.state, part.resets))
-            metrics["average_kl"] = actions.kl(average.view_as(current), current)
-            (slope,) = torch.autograd.grad(metrics["average_kl"].sum(), leaf)
-            excess = ((slope * ascent).sum((2, 3), keepdim=True) - config.trust_region).clamp(min=0)
-            ascent = ascent - excess / (slope.square().sum((2, 3), keepdim=True) + EPSILON) * slope
+            terms["average_kl"] = actions.kl(self._average_distribution(part).view_as(current), current)
+            (kl_gradient,) = torch.autograd.grad(terms["average_kl"].sum(), leaf)
+            ascent = _projected(ascent, kl_gradient, config.trust_region)
 
         # Its value is minus the objective, and its gradient is that of the step just found.
         surrogate = (ascent * (leaf.detach() - statistics)).sum((2, 3)) - objective.detach()
@@ -116,57 +143,91 @@ class ACER(Algorithm):
         prediction = Prediction(
             part.acted_obs, part.state, part.resets, part.action, critique.distribution, critique.value, part.valid
         )
-        return self.total(loss, prediction, **{name: (weights * x.detach()).mean() for name, x in metrics.items()})
+        return self.total(loss, prediction, **{name: (weights * x.detach()).mean() for name, x in terms.items()})
+
+    @torch.no_grad()
+    def _average_distribution(self, part: Unroll) -> Tensor:
+        return self.average.distribution(self.average.features(part.acted_obs, part.state, part.resets))
 
     def _critique(self, part: Unroll, noise: Tensor) -> Critique:
-        policy, config, shape = self.policy, self.config, (part.length + 1, part.width)
-        actions, mix, listed = policy.actions, policy.streams.mix, isinstance(policy.action_values, Table)
+        policy = self.policy
         features = policy.features(part.obs, part.state, part.resets)
-        distributions = policy.distribution(features).unflatten(0, shape)
+        distributions = policy.distribution(features).unflatten(0, (part.length + 1, part.width))
         now = distributions[:-1].detach()
-        log_ratio = actions.log_prob(now, part.action) - actions.log_prob(part.behaviour, part.action)
-        if listed:
-            table = policy.table(features).unflatten(0, shape)
-            values = (distributions.detach().exp().mT * table.detach()).sum(2)
-            q = table[:-1].take_along_dim(part.action[..., None], 2)[:, :, 0]
-            others = torch.arange(now.shape[3], device=now.device).expand(*log_ratio.shape, -1)[..., None]
-            other_q = table[:-1].detach()
-            other_weights = (now.exp() - config.truncation * part.behaviour.exp())[:, :, 0].clamp(min=0)
+        log_ratio = policy.actions.log_prob(now, part.action) - policy.actions.log_prob(part.behaviour, part.action)
+        if self.duelling:
+            q = self._sampled_values(part, features, now, noise)
         else:
-            values, drawn = policy.value(features).unflatten(0, shape), actions.sample(now[:, :, None], noise)
-            tried = torch.cat([part.action[:, :, None], drawn], 2).flatten(0, 1)
-            advantages = policy.advantage(features[: part.steps], tried).unflatten(0, log_ratio.shape)
-            both = values[:-1, :, None] + advantages[:, :, :2] - advantages[:, :, 2:].mean(2, keepdim=True)
-            q, other_q, others = both[:, :, 0], both[:, :, 1:].detach(), drawn[:, :, :1]
-            inverse = (actions.log_prob(part.behaviour, others[:, :, 0]) - actions.log_prob(now, others[:, :, 0])).exp()
-            other_weights = (1 - config.truncation * inverse).clamp(min=0)[..., None]
+            q = self._listed_values(part, features, distributions.detach())
 
-        value, next_value = values[:-1], policy.next_values(values, part.final_obs, part.final_state, part.truncated)
-        returns = partial(
-            retrace, q=q, next_value=next_value, lam=config.lam, **policy.streams.terms(part, config.gamma)
-        )
-        per_stream = log_ratio[..., None].expand_as(q)
-        target = returns(log_ratio=per_stream / part.action.shape[2])
-        value_loss = 0.5 * (target - q).square()
-        if not listed:
-            value_target = value.detach() + per_stream.exp().clamp(max=1) * (target - q.detach())
+        value = q.values[:-1]
+        baseline = value.detach()
+        next_value = policy.next_values(q.values, part.final_obs, part.final_state, part.truncated)
+        terms = policy.streams.terms(part, self.config.gamma)
+        returns = partial(retrace, q=q.taken, next_value=next_value, lam=self.config.lam, **terms)
+        stream_log_ratio = log_ratio[..., None].expand_as(q.taken)
+        target = returns(log_ratio=stream_log_ratio / part.action.shape[2])
+        value_loss = 0.5 * (target - q.taken).square()
+        outcome = target
+        if self.duelling:  # V is learnt apart, and the policy follows a return without importance weights
+            value_target = baseline + stream_log_ratio.exp().clamp(max=1) * (target - q.taken.detach())
             value_loss = value_loss + 0.5 * (value_target - value).square()
-        outcome, baseline = target if listed else returns(log_ratio=torch.zeros_like(q)), value.detach()
-        corrections = other_weights * mix(other_q - baseline[:, :, None])
+            outcome = returns(log_ratio=torch.zeros_like(q.taken))
         return Critique(
-            distributions[:-1],
-            value,
-            value_loss.sum(2),
-            target,
-            mix(outcome - baseline),
-            log_ratio.exp(),
-            others,
-            corrections,
+            distribution=distributions[:-1],
+            value=value,
+            value_loss=value_loss.sum(2),
+            target=target,
+            advantage=policy.streams.mix(outcome - baseline),
+            ratio=log_ratio.exp(),
+            others=q.others,
+            corrections=q.weights * policy.streams.mix(q.of_others - baseline[:, :, None]),
+        )
+
+    def _listed_values(self, part: Unroll, features: Tensor, distributions: Tensor) -> ActionValues:
+        """With a value for every action, the bias correction is exact."""
+        head = self.policy.value_head
+        assert isinstance(head, QTable)
+        table = head.action_values(self.policy.value_inputs(features)).unflatten(0, distributions.shape[:2])
+        probabilities = distributions.exp()
+        every_action = torch.arange(table.shape[2], device=table.device)
+        excess = probabilities[:-1] - self.config.truncation * part.behaviour.exp()
+        return ActionValues(
+            values=(probabilities.mT * table.detach()).sum(2),
+            taken=table[:-1].take_along_dim(part.action[..., None], 2)[:, :, 0],
+            others=every_action.expand(part.length, part.width, -1)[..., None],
+            of_others=table[:-1].detach(),
+            weights=excess[:, :, 0].clamp(min=0),
+        )
+
+    def _sampled_values(self, part: Unroll, features: Tensor, now: Tensor, noise: Tensor) -> ActionValues:
+        """The first action drawn serves the bias correction, and the advantage is centred on the rest."""
+        assert self.duelling
+        policy = self.policy
+        values = policy.value(features).unflatten(0, (part.length + 1, part.width))
+        drawn = policy.actions.sample(now[:, :, None], noise)
+        tried = torch.cat([part.action[:, :, None], drawn], 2).flatten(0, 1)
+        advantages = self.duelling.forward(policy.critic_features(features[: part.steps]), tried)
+        advantages = advantages.unflatten(0, (part.length, part.width))
+        q = values[:-1, :, None] + advantages[:, :, :2] - advantages[:, :, 2:].mean(2, keepdim=True)
+        other = drawn[:, :, 0]
+        inverse_ratio = (policy.actions.log_prob(part.behaviour, other) - policy.actions.log_prob(now, other)).exp()
+        return ActionValues(
+            values=values,
+            taken=q[:, :, 0],
+            others=drawn[:, :, :1],
+            of_others=q[:, :, 1:].detach(),
+            weights=(1 - self.config.truncation * inverse_ratio).clamp(min=0)[..., None],
         )
 
     def state_dict(self) -> dict[str, Any]:
-        return {"average": self.average.state_dict(), "started": self.started}
+        return {"started": self.started}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.average.load_state_dict(state["average"])
         self.started = state["started"]
+
+
+def _projected(ascent: Tensor, kl_gradient: Tensor, bound: float) -> Tensor:
+    """Return the nearest direction, [T, B, D, K], along which the divergence grows by at most `bound`."""
+    excess = ((kl_gradient * ascent).sum((2, 3), keepdim=True) - bound).clamp(min=0)
+    return ascent - excess / (kl_gradient.square().sum((2, 3), keepdim=True) + EPSILON) * kl_gradient

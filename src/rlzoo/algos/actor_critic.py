@@ -15,8 +15,9 @@ from rlzoo.algos.algorithm import Algorithm, AlgorithmConfig, Prediction, Target
 from rlzoo.algos.samples import Samples
 from rlzoo.errors import ConfigError
 from rlzoo.networks.policy import Policy
+from rlzoo.networks.value import ValueHead
 from rlzoo.optim.optimizer import Optimizer
-from rlzoo.optim.schedule import Schedule
+from rlzoo.optim.schedule import Schedule, Scheduled
 from rlzoo.schema import Count, Fraction, NonNegative, Positive, settings
 from rlzoo.unroll import Metrics, Unroll
 
@@ -27,38 +28,48 @@ RESERVED_METRICS = frozenset({"loss", "value_loss", "entropy", "constraint", "gr
 class ActorCriticConfig(AlgorithmConfig):
     lam: Fraction = 0.95  # GAE's trace decay; 1 gives plain returns
     epochs: Count = 1  # passes over each batch
-    minibatches: Count = 1  # in each pass; whole environments for a recurrent network
-    reduction: Literal["mean", "sum"] = "mean"  # over a minibatch's steps
-    normalize_advantage: bool = False  # once over the whole batch
+    minibatches: Count = 1  # the parts of each pass, which for a recurrent network are whole trajectories
+    reduction: Literal["mean", "sum"] = "mean"  # how the loss is reduced over a minibatch's steps
+    normalize_advantage: bool = False  # standardise the advantages, once over the whole batch
     runtime_advantage: bool = False  # take the baseline from the training pass, not from the recorded value
-    value_loss: Literal["squared", "huber"] = "squared"  # each is half the square for small errors
+    value_loss: Literal["squared", "huber"] = (
+        "squared"  # the form of the value's loss; each is half the square for small errors
+    )
     value_clip: Positive | None = None  # hold the value within this distance of the recorded one
-    value_clip_schedule: Schedule = field(default_factory=Schedule)  # of `value_clip`
-    value_weight: NonNegative = 0.5  # of half the squared error
-    entropy_weight: NonNegative = 0.01  # of the entropy bonus
+    value_clip_schedule: Schedule = field(default_factory=Schedule)  # how `value_clip` changes over the run
+    value_weight: NonNegative = 0.5  # the weight of the value's loss, which is half the squared error
+    entropy_weight: NonNegative = 0.01  # the weight of the entropy bonus
     critic_lr: Positive | None = None  # step the value loss apart, by a second optimiser with this rate
     popart: bool = False  # learn values in units of the targets' running deviation
-    popart_decay: Annotated[float, Field(gt=0, lt=1)] = 0.99999  # of those statistics, for each minibatch
-    # For replayed steps:
-    refresh_values: bool = True  # compute their values anew; the recorded ones are stale
-    critic_on_replay: bool = True  # train the value on them
-    constraint_weight: NonNegative = 0.0  # of a loss that holds the policy to the actions that were taken
+    popart_decay: Annotated[float, Field(gt=0, lt=1)] = 0.99999  # the decay of PopArt's statistics, for each minibatch
+    refresh_values: bool = True  # compute the values of replayed steps anew, since the recorded ones are stale
+    critic_on_replay: bool = True  # train the value on replayed steps too
+    constraint_weight: NonNegative = 0.0  # the weight of a loss that holds the policy to replayed steps' actions
 
 
 class ActorCritic(Algorithm):
     """A subclass supplies the policy loss."""
 
     Config: type = ActorCriticConfig
+    config: ActorCriticConfig
+    policy: Policy
 
-    def __init__(self, config: Any, policy: Policy, optimizer: Optimizer) -> None:
+    def __init__(self, config: ActorCriticConfig, policy: Policy, optimizer: Optimizer) -> None:
         super().__init__(config, policy, optimizer)
-        assert policy.value_head, "an actor-critic needs a policy with a value head"
+        assert isinstance(policy.value_head, ValueHead), "an actor-critic needs a policy that predicts state values"
         self.value_head = policy.value_head
+        self._scheduled: list[Scheduled] = []
+        self._value_clip = self.scheduled(config.value_clip, config.value_clip_schedule) if config.value_clip else None
         self.critic_optimizer = None
         if config.critic_lr:
-            self.critic_optimizer = optimizer.sibling("critic", policy.parameters(), config.critic_lr)
+            self.critic_optimizer = self.add_optimizer("critic", policy.parameters(), config.critic_lr)
             self.critic_optimizer.restrict(policy.value_parameters())
             optimizer.restrict(policy.action_parameters())
+
+    def scheduled(self, start: float, schedule: Schedule) -> Scheduled:
+        """Return a number that follows a schedule, and is brought up to date for each update."""
+        self._scheduled.append(Scheduled(start, schedule, self.optimizer.progress, like=self.value_head.weight))
+        return self._scheduled[-1]
 
     @classmethod
     def own_state(cls, config: Any) -> str | None:
@@ -70,8 +81,7 @@ class ActorCritic(Algorithm):
 
     @property
     def value_clip(self) -> float | None:
-        config = self.config
-        return config.value_clip and config.value_clip * config.value_clip_schedule.factor(self.optimizer.progress)
+        return self._value_clip.value if self._value_clip else None
 
     def value_loss(self, value: Tensor, samples: Samples) -> Tensor:
         """Return the loss of each step and stream, [T, B, S]."""
@@ -84,51 +94,64 @@ class ActorCritic(Algorithm):
 
     def _value_error(self, value: Tensor, target: Tensor) -> Tensor:
         if self.config.popart:
-            value, target = value / self.value_head.deviation, target / self.value_head.deviation
+            value = value / self.value_head.deviation
+            target = target / self.value_head.deviation
         squared_up_to = 1 if self.config.value_loss == "huber" else math.inf
         return F.huber_loss(value, target, reduction="none", delta=squared_up_to)
 
     def targets(self, unroll: Unroll) -> Targets:
-        return self.gae_targets(self._refreshed(unroll), self.config.lam)
+        return self.gae_targets(self._with_fresh_values(unroll), self.config.lam)
 
     def update(self, batch: Unroll) -> Metrics:
-        config, (whole, items), rows = self.config, self._samples(self._refreshed(batch)), []
+        config = self.config
+        for number in self._scheduled:
+            number.refresh()
+        samples, learnable = self._samples(self._with_fresh_values(batch))
+        step_metrics = []
         for _ in range(config.epochs):
-            for chosen in items[torch.randperm(len(items))].tensor_split(min(config.minibatches, len(items))):
-                samples, index = self.minibatch(whole, chosen)
-                if config.popart:
-                    self.value_head.adapt(samples.target[:, index].flatten(0, 1), config.popart_decay)
-                scale = len(index) * samples.steps_per_column if config.reduction == "sum" else 1
-                if self.critic_optimizer:
-                    self.critic_optimizer.step(partial(self._critic_loss, samples), index, scale)
-                rows.append(self.optimizer.step(partial(self._loss, samples), index, scale))
-        return average(rows)
+            shuffled = learnable[torch.randperm(len(learnable))]
+            for index in shuffled.tensor_split(min(config.minibatches, len(learnable))):
+                step_metrics.append(self._take_step(*self.minibatch(samples, index)))
+        return average(step_metrics)
 
     def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
-        """Return samples, and the columns of them to take a step on. Random changes belong here, ahead of threads."""
+        """Return samples, and which of their trajectories to step on. Random changes belong here, not in the loss."""
         return samples, index
 
+    def _take_step(self, samples: Samples, index: Tensor) -> Metrics:
+        config = self.config
+        if config.popart:
+            self.value_head.adapt(samples.target[:, index].flatten(0, 1), config.popart_decay)
+        scale = len(index) * samples.steps_per_trajectory if config.reduction == "sum" else 1
+        bind = self.bound if samples.valid is None else partial  # the number of valid steps varies
+        if self.critic_optimizer:
+            self.critic_optimizer.step(bind(self._critic_loss, samples), index, scale)
+        return self.optimizer.step(bind(self._loss, samples), index, scale)
+
     def check(self, length: int, width: int) -> None:
-        items, what = (width, "environments") if self.policy.core else (length * width, "steps")
-        if self.config.minibatches > items:
+        minibatches = self.config.minibatches
+        if self.policy.core and minibatches > width:
             raise ConfigError(
-                f"algo.minibatches={self.config.minibatches} is more than the {items} {what} in a batch"
-                + (", and a recurrent network's minibatches are whole environments." if self.policy.core else ".")
+                f"algo.minibatches={minibatches} is more than the {width} environments in a batch, "
+                "and a recurrent network's minibatches are whole environments."
             )
+        if minibatches > length * width:
+            raise ConfigError(f"algo.minibatches={minibatches} is more than the {length * width} steps in a batch.")
 
     @torch.no_grad()
-    def _refreshed(self, batch: Unroll) -> Unroll:
+    def _with_fresh_values(self, batch: Unroll) -> Unroll:
         if not self.config.refresh_values or batch.fresh.all():
             return batch
-        value = self.optimizer.spread(batch, lambda part: self.policy(part.obs, part.state, part.resets)[1])
+        value = self.optimizer.shards.map(lambda part: self.policy(part.obs, part.state, part.resets)[1], batch)
         next_value = self.policy.next_values(value, batch.final_obs, batch.final_state, batch.truncated)
         return replace(batch, value=value[:-1], next_value=next_value)
 
     def _samples(self, batch: Unroll) -> tuple[Samples, Tensor]:
-        """Return the samples, and the columns of them to learn from."""
-        config, target, scale = self.config, self.gae_targets(batch, self.config.lam).value, None
+        """Return the samples, and the trajectories of them to learn from."""
+        target = self.gae_targets(batch, self.config.lam).value
         advantage = self._advantage(target, batch.value)
-        if config.normalize_advantage:
+        scale = None
+        if self.config.normalize_advantage:
             counted = advantage if batch.valid is None else advantage.flatten()[batch.valid_steps]
             scale = 1 / (counted.std(correction=0) + 1e-5)
             advantage = (advantage - counted.mean()) * scale
@@ -139,12 +162,14 @@ class ActorCritic(Algorithm):
         return samples.flattened(), batch.valid_steps
 
     def _advantage(self, target: Tensor, value: Tensor) -> Tensor:
-        in_own_units = self.config.popart and not self.config.normalize_advantage
-        return self.policy.streams.mix((target - value) / self.value_head.deviation if in_own_units else target - value)
+        advantage = target - value
+        if self.config.popart and not self.config.normalize_advantage:
+            advantage = advantage / self.value_head.deviation
+        return self.policy.streams.mix(advantage)
 
     def _predict(self, samples: Samples, index: Tensor) -> tuple[Prediction, Samples, Tensor, Tensor]:
         """Return the prediction, then the samples, distributions and values of its valid steps alone."""
-        part = samples.columns(index)
+        part = samples.select(index)
         distribution, value = self.policy(part.obs, part.state, part.resets)
         prediction = Prediction(part.obs, part.state, part.resets, part.action, distribution, value, part.valid)
         return prediction, *part.only_valid(distribution, value)
@@ -160,24 +185,34 @@ class ActorCritic(Algorithm):
         return {"loss": self.config.value_weight * part.weight * self._mean_value_loss(value, part)}
 
     def _loss(self, samples: Samples, index: Tensor) -> Metrics:
-        config, actions = self.config, self.policy.actions
+        config = self.config
+        actions = self.policy.actions
         prediction, part, distribution, value = self._predict(samples, index)
         if config.runtime_advantage:
             change = self._advantage(part.value, value.detach())
             part.advantage = part.advantage + (change if part.scale is None else change * part.scale)
-        metrics = _checked(self.policy_loss(actions.log_prob(distribution, part.action), part), value)
-        first, *others = (term for term in metrics.values() if term.requires_grad)
-        value_loss, entropy = self._mean_value_loss(value, part), actions.entropy(distribution).mean()
-        loss = sum(others, first).sub(entropy, alpha=config.entropy_weight)
+
+        metrics = _checked(self.policy_loss(actions.log_prob(distribution, part.action), part), like=value)
+        first_term, *other_terms = (term for term in metrics.values() if term.requires_grad)
+        value_loss = self._mean_value_loss(value, part)
+        entropy = actions.entropy(distribution).mean()
+
+        loss = sum(other_terms, first_term).sub(entropy, alpha=config.entropy_weight)
         if not self.critic_optimizer:
             loss = loss.add(value_loss, alpha=config.value_weight)
         if config.constraint_weight:
-            gaps = actions.gap(distribution, part.action).square().flatten(2)
-            gaps = gaps.sum(2) if config.reduction == "sum" else gaps.mean(2)
-            metrics["constraint"] = 0.5 * (gaps * (False if part.replayed is None else part.replayed)).mean()
+            metrics["constraint"] = self._constraint(distribution, part)
             loss = loss.add(metrics["constraint"], alpha=config.constraint_weight)
-        loss = loss if part.weight == 1 else loss * part.weight
+        if part.weight != 1:
+            loss = loss * part.weight
         return self.total(loss, prediction, value_loss=value_loss, entropy=entropy, **metrics)
+
+    def _constraint(self, distribution: Tensor, part: Samples) -> Tensor:
+        """Return half the squared gap between the policy's mean and the actions of replayed steps."""
+        squares = self.policy.actions.gap(distribution, part.action).square().flatten(2)
+        gaps = squares.sum(2) if self.config.reduction == "sum" else squares.mean(2)
+        replayed = False if part.replayed is None else part.replayed
+        return 0.5 * (gaps * replayed).mean()
 
 
 def _checked(terms: Metrics, like: Tensor) -> Metrics:

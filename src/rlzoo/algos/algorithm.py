@@ -1,17 +1,27 @@
 """What every learner has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from rlzoo.errors import ConfigError
+from rlzoo.networks.acting import Acting
+from rlzoo.networks.blueprint import Blueprint
 from rlzoo.networks.policy import Policy
+from rlzoo.optim.graphs import StaticLoss
 from rlzoo.optim.optimizer import Optimizer
+from rlzoo.optim.shards import Loss
 from rlzoo.returns import gae
 from rlzoo.schema import Fraction, settings
 from rlzoo.unroll import Metrics, Obs, Unroll
+
+PRIORITIES = "priorities"  # among an update's metrics: [B], a new priority for each trajectory of the batch
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 class Targets(NamedTuple):
@@ -33,7 +43,9 @@ class Prediction(NamedTuple):
 
     def mean(self, term: Tensor) -> Tensor:
         """Return the mean of [T, B] terms, in which steps outside their segments count as 0."""
-        return (term if self.valid is None else term * self.valid.to(term.device, non_blocking=True)).mean()
+        if self.valid is None:
+            return term.mean()
+        return (term * self.valid.to(term.device, non_blocking=True)).mean()
 
 
 # An addition to a learner's loss: a mean over the steps, already weighted.
@@ -46,31 +58,70 @@ class AlgorithmConfig:
 
 
 class Algorithm(ABC):
-    """What the `algo` group registers. It owns its returns, losses and epochs."""
+    """What the `algo` group registers. It chooses its policy, and owns its returns, losses and epochs.
+
+    Attributes:
+        models: what only the learner has, such as critics and target networks. They are saved, and actors get none.
+        optimizer: moves the policy's weights. `add_optimizer` makes others.
+    """
 
     Config: type = AlgorithmConfig
     corrects_for_replay = False  # whether data from older policies is sound to learn from
-    needs_action_values = False
-    feed_forward_only = False
+    feed_forward_only = False  # whether it takes steps one by one, which a recurrent core cannot
 
-    def __init__(self, config: Any, policy: Policy, optimizer: Optimizer) -> None:
-        self.config, self.policy, self.optimizer = config, policy, optimizer
+    def __init__(self, config: AlgorithmConfig, policy: Acting, optimizer: Optimizer) -> None:
+        self.config = config
+        self.policy = policy
+        self.optimizer = optimizer
+        self.models = nn.ModuleDict()
         self.extra_losses: dict[str, LossTerm] = {}
 
     @classmethod
-    def own_state(cls, config: Any) -> str | None:
-        """Name whatever it would learn besides the weights. Workers that share only those could not use it."""
-        return None
+    def make_policy(cls, config: AlgorithmConfig, blueprint: Blueprint) -> Acting:
+        """Return the network that acts, which by default is an actor-critic."""
+        return blueprint.build(Policy)
 
     @abstractmethod
     def update(self, batch: Unroll) -> Metrics:
-        """Learn from a batch and return scalar tensors to log. Reading one on the host would stall a GPU."""
+        """Learn from a batch, and return scalar tensors to log. Reading one on the host would stall a GPU.
+
+        Under `PRIORITIES` it may also return [B] priorities, for a replay that keeps them.
+        """
+
+    def add_model(self, name: str, model: Model) -> Model:
+        """Keep a module among `models`, on the policy's device and in its precision, and return it."""
+        self.models[name] = model.to(self.policy.device)
+        return model.double() if self.policy.dtype == torch.float64 else model
+
+    def add_optimizer(self, name: str, parameters: Iterable[Tensor], lr: float | None = None) -> Optimizer:
+        """Return another optimiser with the run's rule and schedule, for these parameters. It is saved with the run."""
+        return self.optimizer.sibling(name, parameters, lr)
+
+    def check(self, length: int, width: int) -> None:  # noqa: B027 - most learners take any batch
+        """Raise `ConfigError` if batches of [length, width] steps cannot be learnt from."""
+
+    @classmethod
+    def own_state(cls, config: Any) -> str | None:
+        """Name whatever it would learn besides its weights and models. Hogwild's workers could not share that."""
+        return None
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return any state besides that of the policy, the models and the optimisers."""
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+        pass
 
     def targets(self, unroll: Unroll) -> Targets:
         """Return what the values are trained towards. Here, discounted returns that end on the actor's values."""
         return self.gae_targets(unroll, lam=1)
 
     def gae_targets(self, unroll: Unroll, lam: float) -> Targets:
+        if not self.policy.estimates_values:
+            raise ConfigError(
+                f"{type(self.policy).__name__} estimates no values, so nothing can be scored by their errors. "
+                "Choose a replay and a curriculum that do without them."
+            )
         streams = self.policy.streams
         terms = streams.terms(unroll, self.config.gamma)
         advantage = gae(value=unroll.value, next_value=unroll.next_value, lam=lam, **terms)
@@ -81,21 +132,24 @@ class Algorithm(ABC):
         target, _, baseline = self.targets(unroll)
         return (target - baseline)[..., 0]
 
-    def check(self, length: int, width: int) -> None:  # noqa: B027 - most learners take any batch
-        """Raise `ConfigError` if batches of [length, width] steps cannot be learnt from."""
-
     def total(self, loss: Tensor, prediction: Prediction, **metrics: Tensor) -> Metrics:
         """Return what `Optimizer.step` takes: the loss with any extra terms added, beside the metrics."""
         extras = {name: term(prediction) for name, term in self.extra_losses.items()}
         return {"loss": sum(extras.values(), loss), **metrics, **extras}
 
-    def state_dict(self) -> dict[str, Any]:
-        """Return any state besides the policy's and the optimiser's."""
-        return {}
+    def bound(self, loss: Callable[..., Metrics], *batch: Any) -> Loss:
+        """Return `loss` with its batch filled in, as a `StaticLoss` where it is known to be one.
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
-        pass
+        A recurrent pass takes its shapes from where episodes end. A subclass from elsewhere, or a term that another
+        part has added, may read Python values that change.
+        """
+        is_built_in = type(self).__module__.startswith("rlzoo.")
+        own_terms_only = all(getattr(term, "__self__", None) is self for term in self.extra_losses.values())
+        is_static = is_built_in and own_terms_only and not self.policy.state_size
+        return StaticLoss(loss, *batch) if is_static else partial(loss, *batch)
 
 
 def average(rows: Sequence[Metrics]) -> Metrics:
-    return {name: torch.stack([row[name] for row in rows]).mean() for name in (rows[0] if rows else ())}
+    if not rows:
+        return {}
+    return {name: torch.stack([row[name] for row in rows]).mean() for name in rows[0]}

@@ -25,9 +25,9 @@ AUGMENTED = "augmented:"  # ahead of an image's name, for its changed copy among
 
 @settings
 class DrACConfig(PPOConfig):
-    # That the bandit chooses among.
+    # The augmentations that the bandit chooses among.
     augmentations: Fixed[Annotated[list[Name], Field(min_length=1)]] = field(default_factory=lambda: [*AUGMENTATIONS])
-    augmentation_weight: Positive = 0.1  # of the loss that holds the outputs together
+    augmentation_weight: Positive = 0.1  # the weight of the loss that holds the outputs together
     # An augmentation is credited with the gain in mean return that follows it. The authors credit the return itself,
     # and as untried arms count as 0, positive returns then keep the bandit on its first arm for good.
     credit: Literal["gain", "return"] = "gain"
@@ -55,6 +55,7 @@ class Bandit:
 @register("algo", "ucb_drac")
 class UcbDrAC(PPO):
     Config = DrACConfig
+    config: DrACConfig
 
     def __init__(self, config: DrACConfig, policy: Policy, optimizer: Optimizer) -> None:
         super().__init__(config, policy, optimizer)
@@ -69,7 +70,7 @@ class UcbDrAC(PPO):
         optimizer.restrict(policy.parameters())  # that loss reaches the value too, even under `critic_lr`
 
     @classmethod
-    def own_state(cls, config: Any) -> str | None:
+    def own_state(cls, config: DrACConfig) -> str | None:
         return "the bandit's credits" if len(config.augmentations) > 1 else super().own_state(config)
 
     def update(self, batch: Unroll) -> Metrics:
@@ -85,7 +86,7 @@ class UcbDrAC(PPO):
         self.arm, self.last_return = self.bandit.choose(), mean_return
 
     def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
-        own, name = samples.columns(index), self.config.augmentations[self.arm]
+        own, name = samples.select(index), self.config.augmentations[self.arm]
         changed = {
             AUGMENTED + key: augment(name, own.obs[key].flatten(0, 1), layout).view_as(own.obs[key])
             for key, layout in self.layouts.items()
@@ -95,8 +96,7 @@ class UcbDrAC(PPO):
     def _regulariser(self, prediction: Prediction) -> Tensor:
         """The paper's -log p(a | f(s)), for an action drawn on the plain image, has this divergence's gradient."""
         obs = {name: prediction.obs.get(AUGMENTED + name, prediction.obs[name]) for name in self.policy.obs_spaces}
-        # Not through a CUDA graph, whose outputs for the plain images would be overwritten.
-        distribution, value = self.policy.forward(obs, prediction.state, prediction.resets)
+        distribution, value = self.policy(obs, prediction.state, prediction.resets)
         divergence = self.policy.actions.kl(prediction.distribution.detach(), distribution)
         value_gap = (value - prediction.value.detach()) / self.value_head.deviation
         return self.config.augmentation_weight * prediction.mean(divergence + 0.5 * value_gap.square().sum(2))

@@ -22,10 +22,11 @@ class Mixreg(PPO):
     """As in the authors' code, old probabilities are blended as logarithms, and the action is the larger share's."""
 
     Config = MixregConfig
+    config: MixregConfig
     feed_forward_only = True
 
     def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
-        own, partners = samples.columns(index), torch.randperm(len(index)).to(samples.action.device, non_blocking=True)
+        own, partners = samples.select(index), torch.randperm(len(index)).to(samples.action.device, non_blocking=True)
         draws = torch.distributions.Beta(self.config.mix_alpha, self.config.mix_alpha).sample((len(index),))
         share = torch.minimum(draws, 1 - draws).to(own.value, non_blocking=True)  # the partner's
 

@@ -5,7 +5,6 @@ steps. LASER's mask (Schmitt et al., arXiv:1909.11583) leaves out steps from a p
 """
 
 import math
-from functools import partial
 from typing import Literal
 
 import torch
@@ -14,6 +13,7 @@ from torch import Tensor
 from rlzoo.algos.algorithm import Algorithm, AlgorithmConfig, Prediction, Targets
 from rlzoo.errors import ConfigError
 from rlzoo.networks.actions import Categorical
+from rlzoo.networks.policy import Policy
 from rlzoo.registry import register
 from rlzoo.returns import vtrace
 from rlzoo.schema import Fraction, NonNegative, Positive, settings
@@ -23,15 +23,15 @@ from rlzoo.unroll import Metrics, Unroll
 @settings
 class VTraceConfig(AlgorithmConfig):
     lam: Fraction = 1.0  # the trace's decay
-    rho_bar: Positive = 1.0  # clip on the ratio in the temporal difference
-    c_bar: Positive = 1.0  # in the trace
-    pg_rho_bar: Positive | None = None  # in the advantage; null for rho_bar
-    reduction: Literal["sum", "mean"] = "sum"  # over all steps. IMPALA's clip and RMSprop's eps assume the sum.
-    policy_weight: NonNegative = 1.0  # of the policy gradient's loss
-    value_weight: NonNegative = 0.5  # of half the squared error
-    entropy_weight: NonNegative = 0.01  # of the entropy bonus
-    policy_cloning_weight: NonNegative = 0.01  # replayed steps only
-    value_cloning_weight: NonNegative = 0.005  # of the squared change from the actor's value, on the same steps
+    rho_bar: Positive = 1.0  # the clip on the probability ratio in the temporal difference
+    c_bar: Positive = 1.0  # the clip on the ratio in the trace
+    pg_rho_bar: Positive | None = None  # the clip on the ratio in the advantage; null for rho_bar
+    reduction: Literal["sum", "mean"] = "sum"  # how steps' losses are joined; IMPALA's clip and eps assume the sum
+    policy_weight: NonNegative = 1.0  # the weight of the policy gradient's loss
+    value_weight: NonNegative = 0.5  # the weight of the value's loss, which is half the squared error
+    entropy_weight: NonNegative = 0.01  # the weight of the entropy bonus
+    policy_cloning_weight: NonNegative = 0.01  # the weight of KL(actor || learner), on replayed steps
+    value_cloning_weight: NonNegative = 0.005  # the weight of the value's squared change, on replayed steps
     mask: Literal["none", "behaviour", "implied"] = "none"  # which policy's divergence from the learner's is judged
     mask_threshold: Positive = 0.3  # the divergence at which a step is left out
 
@@ -39,13 +39,15 @@ class VTraceConfig(AlgorithmConfig):
 @register("algo", "vtrace")
 class VTrace(Algorithm):
     Config = VTraceConfig
+    config: VTraceConfig
+    policy: Policy
     corrects_for_replay = True
 
     def update(self, batch: Unroll) -> Metrics:
         scale: float = batch.steps if self.config.reduction == "sum" else 1
         if batch.valid is not None and self.config.reduction == "mean":
             scale = batch.steps / int(batch.valid.sum())
-        return self.optimizer.step(partial(self._loss, batch), torch.arange(batch.width), scale)
+        return self.optimizer.step(self.bound(self._loss, batch), torch.arange(batch.width), scale)
 
     @torch.no_grad()
     def targets(self, unroll: Unroll) -> Targets:
@@ -59,10 +61,12 @@ class VTrace(Algorithm):
             raise ConfigError("algo.mask=implied sums over every action, so it needs a Discrete action space.")
 
     def _loss(self, batch: Unroll, index: Tensor) -> Metrics:
-        config, actions = self.config, self.policy.actions
+        config = self.config
+        actions = self.policy.actions
         part = batch.part(index)
         distributions, values = self.policy(part.obs, part.state, part.resets)
-        distribution, value = distributions[:-1], values[:-1]
+        distribution = distributions[:-1]
+        value = values[:-1]
         log_prob = actions.log_prob(distribution, part.action)
         trusted = self._trusted(distribution.detach(), part.behaviour)
         if part.valid is not None:
@@ -83,7 +87,9 @@ class VTrace(Algorithm):
 
     @torch.no_grad()
     def _targets(self, unroll: Unroll, log_prob: Tensor, values: Tensor, trusted: Tensor) -> Targets:
-        config, policy, value = self.config, self.policy, values[:-1]
+        config = self.config
+        policy = self.policy
+        value = values[:-1]
         log_ratio = log_prob - policy.actions.log_prob(unroll.behaviour, unroll.action)
         target, advantage = vtrace(
             log_ratio=log_ratio[..., None].expand_as(value),

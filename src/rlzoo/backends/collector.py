@@ -13,15 +13,15 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from rlzoo import team
 from rlzoo.backends.actor import Actor, Job
 from rlzoo.backends.tracing import Tracing
 from rlzoo.backends.weights import WeightBlock
 from rlzoo.backends.writer import Overflow, Writer
 from rlzoo.levels import Plan
-from rlzoo.networks.policy import Policy
+from rlzoo.networks.acting import Acting
+from rlzoo.runtime import distributed
 from rlzoo.schema import Count, settings
-from rlzoo.unroll import Tally, Unroll
+from rlzoo.unroll import Unroll, UnrollStats
 
 Call = Callable[[Actor], Any]
 
@@ -64,10 +64,11 @@ class Collector(ABC):
         self.config, self.job, self.block = config, job, WeightBlock(job.policy)
         self.asked = self.collected = self.open_calls = 0
         self.ready: deque[Unroll] = deque()  # taken from the actors early, for a checkpoint
-        self.slots: list[range] = []  # of each actor
+        self.env_indices: list[range] = []  # of each actor
         self.tracing: Tracing | None = None  # set it to have unrolls traced
         self.failed = False
-        self.discarded: list[Tally] = []  # ahead of the last unroll collected
+        self.feeds_a_gpu = False
+        self.discarded: list[UnrollStats] = []  # ahead of the last unroll collected
         self.writer = None
         if config.overflow != "block":
             self.writer = Writer(
@@ -89,17 +90,18 @@ class Collector(ABC):
 
     def shares(self, default_workers: int) -> list[range]:
         """Settle and return each actor's slots."""
-        own = team.share(self.job.num_envs)
+        own = distributed.shard(self.job.num_envs)
         workers = min(self.config.workers or default_workers, len(own))
         edges = [own.start + len(own) * worker // workers for worker in range(workers + 1)]
-        self.slots = [range(*ends) for ends in pairwise(edges)]
-        return self.slots
+        self.env_indices = [range(*ends) for ends in pairwise(edges)]
+        return self.env_indices
 
     def wait_until_ready(self) -> None:
         """Return once every actor has episodes in progress."""
         self.ask(methodcaller("start", self.asked))
 
-    def publish(self, policy: Policy) -> None:
+    def publish(self, policy: Acting) -> None:
+        self.feeds_a_gpu = policy.device.type == "cuda"
         weights = self.block.pack(policy)
         self.published = (weights.copy() if self.writer else weights), self.collected  # its thread may be reading
 
@@ -137,8 +139,8 @@ class Collector(ABC):
 
     def join(self, pieces: list[Unroll]) -> Unroll:
         """Return a copy of the actors' pieces, beside those of any other learners."""
-        own = Unroll.join(pieces)
-        return own if team.size() == 1 else Unroll.join(team.gather(own))
+        own = Unroll.join(pieces, pinned=self.feeds_a_gpu)
+        return own if distributed.world_size() == 1 else Unroll.join(distributed.all_gather(own))
 
     def _receive(self) -> Unroll:
         self.open_calls -= 1
@@ -156,18 +158,18 @@ class Collector(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         self.pause()
-        state: dict[str, Any] = {"collected": self.collected, "asked": self.asked, "ready": [], "slots": None}
+        state: dict[str, Any] = {"collected": self.collected, "asked": self.asked, "ready": [], "envs": None}
         if self.failed:
             return state
-        parts = list(chain(*team.gather(self.ask(methodcaller("state_dict")))))
+        parts = list(chain(*distributed.all_gather(self.ask(methodcaller("state_dict")))))
         if all(part is not None for part in parts):
-            state["slots"] = {key: torch.from_numpy(np.concatenate([part[key] for part in parts])) for key in parts[0]}
+            state["envs"] = {key: torch.from_numpy(np.concatenate([part[key] for part in parts])) for key in parts[0]}
         return state | {"ready": [unroll.state_dict() for unroll in self.ready]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         dtype = self.job.policy.dtype
         self.ready.extend(Unroll.from_tensors(**saved).cast(dtype) for saved in state["ready"])
         self.collected, self.asked = state["collected"], state["asked"]
-        if state["slots"] is not None:
-            self.ask(methodcaller("load_state_dict", {key: rows.numpy() for key, rows in state["slots"].items()}))
-        self.episodes_lost = state["slots"] is None and self.collected > 0
+        if state["envs"] is not None:
+            self.ask(methodcaller("load_state_dict", {key: rows.numpy() for key, rows in state["envs"].items()}))
+        self.episodes_lost = state["envs"] is None and self.collected > 0

@@ -8,19 +8,21 @@ from rlzoo.backends.processes import Processes
 from rlzoo.backends.shared_ring import SharedRing
 from rlzoo.registry import register
 
-ROOM = 64  # bytes for each number of the policy, for it and an optimiser's state in fp64. Untouched pages cost nothing.
+# Bytes for each number of the policy: for it, the learner's models and the optimisers' state, in fp64. That is
+# generous, since pages that are never touched cost nothing.
+ROOM = 512
 
 
 @register("backend", "hogwild")
 class Hogwild(Processes):
-    """It only keeps the workers and their common memory. `rlzoo.supervisor` gives them their work."""
+    """It only keeps the workers and their common memory. `rlzoo.training.a3c` gives them their work."""
 
     learns_in_workers = True
 
     def __init__(self, config: Any, job: Job) -> None:
-        self.commons = SharedRing(1, ROOM * sum(tensor.numel() + 8 for tensor in job.policy.tensors()) + 2**20)
-        super().__init__(config, replace(job, commons=self.commons, stop_at_ends=True))
+        self.shared_memory = SharedRing(1, ROOM * sum(tensor.numel() + 8 for tensor in job.policy.tensors()) + 2**20)
+        super().__init__(config, replace(job, shared_memory=self.shared_memory, stop_at_ends=True))
 
     def close(self) -> None:
         super().close()
-        self.commons.close()
+        self.shared_memory.close()

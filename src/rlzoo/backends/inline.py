@@ -3,10 +3,11 @@
 from collections import deque
 from typing import Any
 
-from rlzoo import machine
 from rlzoo.backends.actor import Actor, Job
 from rlzoo.backends.collector import BackendConfig, Call, Collector
 from rlzoo.registry import register
+from rlzoo.runtime import distributed, machine
+from rlzoo.unroll import Unroll
 
 
 @register("backend", "inline")
@@ -21,6 +22,11 @@ class Inline(Collector):
 
     def results(self) -> list[Any]:
         return self.waiting.popleft()
+
+    def join(self, pieces: list[Unroll]) -> Unroll:
+        """An actor in this process makes new tensors for each unroll, so a lone piece needs no copy."""
+        is_whole = len(pieces) == 1 and distributed.world_size() == 1
+        return pieces[0] if is_whole else super().join(pieces)
 
     def close(self) -> None:
         for actor in self.actors:

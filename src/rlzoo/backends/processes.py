@@ -15,17 +15,17 @@ from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-from rlzoo import machine
 from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import Call
 from rlzoo.backends.remote import START_UP_ALLOWANCE, ActorLost, Remote, RemoteCollector
 from rlzoo.backends.shared_ring import SharedRing
 from rlzoo.backends.worker import DUMP_STACK, Orders
 from rlzoo.registry import register
+from rlzoo.runtime import machine
 from rlzoo.spaces import bytes_per_obs
 
 PROGRAM = """
-from rlzoo import process
+from rlzoo.runtime import process
 process.ignore_stop_signals()  # before the seconds that torch takes to import
 process.tune()
 from rlzoo.backends import worker
@@ -89,7 +89,10 @@ class Worker(Remote):
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", PROGRAM],
                 stdin=file,
-                pass_fds=[orders.socket, *(x.descriptor for x in (orders.calls, orders.replies, job.commons) if x)],
+                pass_fds=[
+                    orders.socket,
+                    *(x.descriptor for x in (orders.calls, orders.replies, job.shared_memory) if x),
+                ],
                 env=os.environ | environment,
                 start_new_session=True,  # out of reach of Ctrl-C
             )
@@ -143,5 +146,5 @@ def _unroll_bytes(job: Job, width: int) -> int:
     """Return room for an actor's unroll, with a final observation for each environment."""
     policy = job.policy
     numbers = 3 * math.prod(policy.actions.noise_shape) + 2 * len(policy.streams) + 6
-    step = bytes_per_obs(policy.obs_spaces) + 8 * numbers + 2 * policy.size * job.record_features
+    step = bytes_per_obs(policy.obs_spaces) + 8 * numbers + 2 * job.feature_size
     return width * ((job.unroll_length + 2) * step + 16 * policy.state_size) + 4096

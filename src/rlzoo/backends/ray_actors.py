@@ -19,15 +19,16 @@ from typing import Any, NamedTuple
 import cloudpickle
 import torch
 
-from rlzoo import machine, process, registry
+from rlzoo import registry
 from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import Call, Play
 from rlzoo.backends.local_ray import connected
 from rlzoo.backends.remote import START_UP_ALLOWANCE, ActorLost, Remote, RemoteCollector, RemoteConfig
 from rlzoo.backends.worker import Host, Reply
-from rlzoo.codec import Codec
 from rlzoo.errors import missing_extra
 from rlzoo.registry import register
+from rlzoo.runtime import machine, process
+from rlzoo.runtime.codec import Codec
 from rlzoo.schema import NonNegative, settings
 from rlzoo.unroll import Episode, Trace, Unroll
 

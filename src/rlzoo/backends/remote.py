@@ -12,11 +12,11 @@ from typing import Any
 import cloudpickle
 import torch
 
-from rlzoo import team
 from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import BackendConfig, Call, Collector, Play
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.levels import Plan
+from rlzoo.runtime import distributed
 from rlzoo.schema import Positive, Whole, settings
 from rlzoo.unroll import Unroll
 
@@ -65,7 +65,7 @@ class RemoteCollector(Collector):
 
     def __init__(self, config: Any, job: Job) -> None:
         super().__init__(config, job)
-        self.independent = config.independent and config.max_lag > 0 and team.size() == 1
+        self.independent = config.independent and config.max_lag > 0 and distributed.world_size() == 1
         self.remotes: list[Remote] = []
         self._losses: deque[float] = deque()
         self._checked = time.monotonic()
@@ -89,9 +89,13 @@ class RemoteCollector(Collector):
 
     def hire(self) -> None:
         """Start an actor for each of the `shares`."""
-        self.messages = [deque[Any]() for _ in self.slots]
-        self._order, self._proven, self._next_index = list(range(len(self.slots))), set[int](), [0] * len(self.slots)
-        self.remotes.extend(self.spawn(number, slots) for number, slots in enumerate(self.slots))
+        self.messages = [deque[Any]() for _ in self.env_indices]
+        self._order, self._proven, self._next_index = (
+            list(range(len(self.env_indices))),
+            set[int](),
+            [0] * len(self.env_indices),
+        )
+        self.remotes.extend(self.spawn(number, slots) for number, slots in enumerate(self.env_indices))
 
     def submit(self, call: Call) -> None:
         shared = None if self.independent else self.message(call, 0)
@@ -146,8 +150,8 @@ class RemoteCollector(Collector):
     def _piece(self, numbers: list[int]) -> Unroll:
         number, unroll = self._next(numbers)
         self._order.append(self._order.pop(self._order.index(number)))  # so that each has its turn
-        slots = torch.tensor(self.slots[number]).expand(unroll.length, -1)
-        return Unroll.join([replace(unroll, extras=unroll.extras | {"slot": slots})])  # a copy, that lasts
+        slots = torch.tensor(self.env_indices[number]).expand(unroll.length, -1)
+        return Unroll.join([replace(unroll, extras=unroll.extras | {"env_index": slots})])  # a copy, that lasts
 
     def _send(self, number: int, message: Any) -> None:
         self.messages[number].append(message)
@@ -181,7 +185,7 @@ class RemoteCollector(Collector):
             ) from None
         log.warning("%s\nAnother takes its place, and its episodes restart.", loss)
         self.remotes[number].end(now)
-        self.remotes[number] = self.spawn(number, self.slots[number])
-        self.interrupted.update(self.slots[number])
+        self.remotes[number] = self.spawn(number, self.env_indices[number])
+        self.interrupted.update(self.env_indices[number])
         for message in self.messages[number]:
             self.remotes[number].send(message)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlzoo.machine import aligned
+from rlzoo.runtime.machine import aligned
 
 _HEADER = 64  # bytes at the start, for `counter`
 

@@ -28,12 +28,12 @@ class Tracer:
     """Follows an actor through one unroll."""
 
     def __init__(self, wanted: Tracing, envs: Envs, slots: range, clock: int) -> None:
-        self.wanted, self.envs, self.slots = wanted, envs, slots
+        self.wanted, self.envs, self.env_indices = wanted, envs, slots
         self.traces = [Trace(slot, clock) for slot in slots]
 
     def step(self, actions: np.ndarray) -> Step:
         """Step the environments, noting how they looked before it and what they said of it."""
-        if self.wanted.pictures and self.slots.start == 0:
+        if self.wanted.pictures and self.env_indices.start == 0:
             picture, file = Image.fromarray(self.envs.render()), io.BytesIO()
             picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
             picture.save(file, "PNG", compress_level=1)
@@ -48,7 +48,7 @@ class Tracer:
 
     def finish(self, episodes: list[Episode]) -> list[Trace]:
         for episode in episodes:
-            self.traces[episode.slot - self.slots.start].episodes.append(episode)
+            self.traces[episode.env_index - self.env_indices.start].episodes.append(episode)
         return self.traces
 
 

@@ -4,14 +4,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlzoo.machine import aligned
-from rlzoo.networks.policy import Policy
+from rlzoo.networks.acting import Acting
+from rlzoo.runtime.machine import aligned
 
 
 class WeightBlock:
     """The layout of `acting`'s tensors in a block."""
 
-    def __init__(self, acting: Policy) -> None:
+    def __init__(self, acting: Acting) -> None:
         self.tensors = list(acting.tensors())
         self.offsets = np.cumsum([0] + [aligned(tensor.nbytes) for tensor in self.tensors]).tolist()
         self.size = self.offsets[-1]
@@ -19,7 +19,7 @@ class WeightBlock:
         self._views = self._views_of(self._block)
 
     @torch.no_grad()
-    def pack(self, policy: Policy) -> np.ndarray:
+    def pack(self, policy: Acting) -> np.ndarray:
         """Return a learner's weights as a block, which the next call may overwrite."""
         if self._block.device != policy.device:  # gather them on the GPU, so that one transfer brings them all
             self._block = self._block.to(policy.device)

@@ -16,13 +16,13 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
-from rlzoo import machine
 from rlzoo.backends.actor import Actor
 from rlzoo.backends.collector import Call
 from rlzoo.backends.remote import ActorLost
 from rlzoo.backends.shared_ring import SharedRing
 from rlzoo.errors import RlzooError, RunError
-from rlzoo.seeds import Stream, derive, seeded_globals
+from rlzoo.runtime import machine
+from rlzoo.runtime.seeds import Stream, derive, seeded_globals
 
 DUMP_STACK = signal.SIGQUIT
 
@@ -30,7 +30,7 @@ DUMP_STACK = signal.SIGQUIT
 @dataclass
 class Orders:
     job: bytes  # pickled apart, so that a failure to load it can be reported
-    slots: range
+    env_indices: range
     threads: int
     parent: int
     socket: int
@@ -57,7 +57,7 @@ class Host:
     """An actor in a process of its own, which this sets up."""
 
     def __init__(self, job: bytes, slots: range, threads: int) -> None:
-        self.job, self.slots, self.threads = job, slots, threads
+        self.job, self.env_indices, self.threads = job, slots, threads
         self.actor: Actor | None = None
         self._records: SimpleQueue[logging.LogRecord] = SimpleQueue()
         self._resources = ExitStack()
@@ -81,10 +81,10 @@ class Host:
 
     def _start(self) -> Actor:
         job = pickle.loads(self.job)
-        seed = int(derive(job.seed, Stream.WORKERS, index=self.slots.start)[0])
+        seed = int(derive(job.seed, Stream.WORKERS, index=self.env_indices.start)[0])
         for context in (machine.whole_fp32(), machine.torch_threads(1), seeded_globals(seed)):
             self._resources.enter_context(context)
-        return self._resources.enter_context(closing(Actor(job, self.slots, self.threads)))
+        return self._resources.enter_context(closing(Actor(job, self.env_indices, self.threads)))
 
     def _logs(self) -> list[logging.LogRecord]:
         return [self._records.get() for _ in range(self._records.qsize())]
@@ -94,7 +94,7 @@ def main() -> None:
     faulthandler.enable()
     faulthandler.register(DUMP_STACK)
     orders: Orders = pickle.load(sys.stdin.buffer)
-    connection, host = Connection(orders.socket), Host(orders.job, orders.slots, orders.threads)
+    connection, host = Connection(orders.socket), Host(orders.job, orders.env_indices, orders.threads)
     threading.Thread(target=_watch, args=(orders, host), daemon=True).start()
     with closing(host), suppress(EOFError, ConnectionError):  # the learner has gone
         while True:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal
 
-from rlzoo.unroll import Tally, Unroll
+from rlzoo.unroll import Unroll, UnrollStats
 
 Overflow = Literal["block", "keep_latest", "keep_oldest", "alternating"]
 
@@ -16,12 +16,12 @@ class Writer:
 
     def __init__(self, produce: Callable[[], Unroll], waiting: deque[Unroll], size: int, overflow: Overflow, seed: int):
         self.produce, self.waiting, self.size, self.overflow = produce, waiting, size, overflow
-        self.dropped: list[Tally] = []
+        self.dropped: list[UnrollStats] = []
         self._coin, self._changed = random.Random(seed), threading.Condition()
         self._thread: threading.Thread | None = None
         self._error: Exception | None = None
 
-    def take(self) -> tuple[Unroll, list[Tally]]:
+    def take(self) -> tuple[Unroll, list[UnrollStats]]:
         """Return the oldest unroll that is waiting, and what has been discarded since the last call."""
         if not self._thread:
             self._thread = threading.Thread(target=self._run, name="rlzoo-writer", daemon=True)
@@ -47,7 +47,7 @@ class Writer:
                     self._coin.random() < 0.5 if self.overflow == "alternating" else self.overflow == "keep_latest"
                 )
                 lost = self.waiting.popleft() if keep_latest else self.waiting.pop()
-                self.dropped.append(lost.tally)
+                self.dropped.append(lost.stats)
             self._changed.notify()
 
     def _run(self) -> None:

@@ -33,4 +33,4 @@ device: auto # auto, cpu, cuda
 precision: auto # auto, bf16, fp32, fp64
 threads: null # of a learner on the CPU; null chooses by the network and the cores
 deterministic: false # deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible
-cuda_graphs: false # launch the network's passes as CUDA graphs
+cuda_graphs: auto # on a GPU, launch each acting and learning step as one graph; auto does so for the built-in network

@@ -1,1 +1,1 @@
-"""Configs: their options, the overrides that change them, and their typed form."""
+"""From overrides to a checked config."""

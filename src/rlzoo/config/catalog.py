@@ -21,8 +21,8 @@ from rlzoo import registry
 from rlzoo.config import option_files
 from rlzoo.config.option_files import OptionSource
 from rlzoo.config.overrides import Overrides, parse_line
+from rlzoo.envs.games import UNPLAYABLE, atari_games
 from rlzoo.errors import ConfigError, unknown
-from rlzoo.games import UNPLAYABLE, atari_games
 
 BUILT_IN = Path(__file__).parents[1] / "conf"
 USE_TUNED = "use_tuned"  # in an experiment's file: false leaves out conf/tuned, as a published recipe must

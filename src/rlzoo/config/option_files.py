@@ -12,8 +12,8 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rlzoo.envs.files import read_text
 from rlzoo.errors import ConfigError
-from rlzoo.files import read_text
 from rlzoo.registry import PACKAGES
 
 SUFFIXES = (".yaml", ".yml")

@@ -6,8 +6,9 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from rlzoo import files, registry, schema
+from rlzoo import registry, schema
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
+from rlzoo.envs import files
 from rlzoo.errors import ConfigError
 from rlzoo.runs.layout import Folders
 from rlzoo.spaces import MASK

@@ -9,8 +9,8 @@ from pydantic import Field
 from rlzoo import registry
 from rlzoo.envs.gym import GymOptions
 from rlzoo.errors import ConfigError
+from rlzoo.monitoring.config import LogConfig
 from rlzoo.runs.checkpoints import CheckpointConfig
-from rlzoo.runs.config import LogConfig
 from rlzoo.runs.periodic import Period
 from rlzoo.schema import Count, Fixed, Positive, Whole, parse, plain, settings
 
@@ -60,7 +60,7 @@ class RunConfig:
     precision: Literal["auto", "bf16", "fp32", "fp64"]
     threads: Annotated[int, Field(ge=1, le=256)] | None
     deterministic: bool
-    cuda_graphs: bool
+    cuda_graphs: bool | Literal["auto"]
     algo: dict[str, Any]
     env: dict[str, Any]
     preprocess: dict[str, dict[str, Any] | None]  # by name, in order

@@ -56,7 +56,9 @@ class AlpGmm(RandomDesigns):
     def review(self, outcomes: list[Outcome]) -> Iterator[Turn]:
         outcome = outcomes[0]
         if len(order := np.argsort(outcome.ends, kind="stable")):
-            tasks = self.proposed.reshape(*outcome.levels.shape[:2], -1)[outcome.slots[order], outcome.entries[order]]
+            tasks = self.proposed.reshape(*outcome.levels.shape[:2], -1)[
+                outcome.env_indices[order], outcome.entries[order]
+            ]
             returns, span = outcome.returns[order], self.family.return_range
             returns = np.interp(returns, span, (0, 1)) if span else returns
             too_early = self.history.size + np.arange(len(tasks)) < FEWEST_TO_COMPARE

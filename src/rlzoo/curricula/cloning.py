@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 
 from rlzoo.algos.algorithm import LossTerm, Prediction
+from rlzoo.errors import ConfigError
+from rlzoo.networks.acting import Acting
 from rlzoo.networks.policy import Policy
 from rlzoo.schema import Count, Positive, settings
 
@@ -15,8 +17,10 @@ class CloningConfig:
     mutual: bool = True  # false: only the agent imitates
 
 
-def imitation(model: Policy, weight: float) -> LossTerm:
+def imitation(model: Acting, weight: float) -> LossTerm:
     """Return a loss that draws a learner towards what `model` would do on the learner's own steps."""
+    if not isinstance(model, Policy):
+        raise ConfigError(f"Cloning compares actor-critics' distributions, and {type(model).__name__} has none.")
 
     def term(prediction: Prediction) -> Tensor:
         with torch.no_grad():

@@ -7,15 +7,15 @@ from typing import Annotated, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rlzoo import team
 from rlzoo.backends.collector import Collector
 from rlzoo.environment import MakeEnvs
 from rlzoo.levels import Plan
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
 from rlzoo.registry import register
+from rlzoo.runtime import distributed
 from rlzoo.schema import NoSettings, PartOf, settings
-from rlzoo.unroll import Tally, Unroll
+from rlzoo.unroll import Unroll, UnrollStats
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,9 @@ class Turn:
     learn: bool = True
     observe: Callable[[Unroll], None] = lambda _: None  # is given the unroll as the learner sees it, before any update
     metrics: dict[str, float] = field(default_factory=dict)
-    discarded: Sequence[Tally] = ()  # unrolls that were played since the last turn, and that nobody will learn from
+    discarded: Sequence[
+        UnrollStats
+    ] = ()  # unrolls that were played since the last turn, and that nobody will learn from
 
 
 @settings
@@ -89,7 +91,7 @@ class Curriculum:
             player.restart()
         collector.publish(player.policy)
         unroll = collector.collect(plan)
-        self.interrupted, collector.interrupted = set().union(*team.gather(collector.interrupted)), set()
+        self.interrupted, collector.interrupted = set().union(*distributed.all_gather(collector.interrupted)), set()
         if self.interrupted:
             player.restart()
         metrics = {} if unroll.warm_up else {"policy_lag": float(collector.collected - 1 - int(unroll.version.min()))}

@@ -168,7 +168,7 @@ class Dual(Planned):
 
     def _score(self, name: str, outcome: Outcome, candidates: dict[bytes, tuple[int, int]], batch: Unroll) -> None:
         if name in self.scored and not self.by_regret:
-            replay, episodes = self.scored[name], (outcome.slots, outcome.entries, outcome.starts, outcome.ends)
+            replay, episodes = self.scored[name], (outcome.env_indices, outcome.entries, outcome.starts, outcome.ends)
             steps = replay.steps(batch)
             for slot, entry, start, end in np.column_stack(episodes).tolist():
                 level = outcome.levels[slot, entry]

@@ -21,8 +21,8 @@ class EditorConfig:
 def ease(config: EditorConfig, outcome: Outcome, errors: np.ndarray) -> np.ndarray:
     """Return each opening level's mean return less its mean absolute value error, from its own episodes alone."""
     opening, width = outcome.entries == 0, len(outcome.counts)
-    slots, ended = outcome.slots[opening], np.zeros(errors.shape, int)
-    ended[outcome.ends - 1, outcome.slots] = 1
+    slots, ended = outcome.env_indices[opening], np.zeros(errors.shape, int)
+    ended[outcome.ends - 1, outcome.env_indices] = 1
     own_steps = (ended.cumsum(0) - ended) % outcome.levels.shape[1] == 0
     returns = np.bincount(slots, outcome.returns[opening], width) / np.bincount(slots, minlength=width).clip(min=1)
     return returns - abs(errors).mean(0, where=own_steps).clip(max=config.error_cap or np.inf)

@@ -58,7 +58,7 @@ class Learnability(Planned):
         levels, (successes, episodes) = self.family.sample(self.rng, self.width), np.zeros((2, self.width))
         for _ in range(self.config.unrolls):
             turn, outcome = self.play_levels(AGENT, levels[:, None], "candidate", learn=False)
-            successes += np.bincount(outcome.slots, outcome.returns > self.family.solved_above, self.width)
+            successes += np.bincount(outcome.env_indices, outcome.returns > self.family.solved_above, self.width)
             episodes += outcome.counts
             yield turn
         rate, earlier = successes / episodes.clip(min=1), slice(0 if first else None)

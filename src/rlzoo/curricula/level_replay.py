@@ -11,8 +11,8 @@ from rlzoo.curricula.buffer import BufferConfig, LevelBuffer
 from rlzoo.curricula.scores import FROM_POLICY, ScoreConfig, Scorer
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
-from rlzoo.machine import free_memory
 from rlzoo.player import Player
+from rlzoo.runtime.machine import free_memory
 from rlzoo.unroll import Unroll
 
 

@@ -63,7 +63,7 @@ class LevelSet(Planned):
         if self.playing is not None:
             going_on = np.setdiff1d(np.arange(self.width), afresh)
             order[going_on] = np.column_stack([self.playing, order[:, :-1]])[going_on]
-        most_episodes = max(Counter(episode.slot for episode in turn.unroll.episodes).values(), default=1)
+        most_episodes = max(Counter(episode.env_index for episode in turn.unroll.episodes).values(), default=1)
         outcome = Outcome(turn.unroll, self.levels[order[:, :most_episodes]])
         self.describe(turn, outcome, "set")
         turn.observe = partial(self._score, order, outcome)
@@ -90,9 +90,9 @@ class LevelSet(Planned):
         replay, steps, done = self.replay, self.replay.steps(batch), np.zeros(self.width, int)
         in_time = np.argsort(outcome.ends, kind="stable")
         times = np.empty(len(in_time), np.int64)  # at which the level after each finished episode was drawn
-        times[in_time] = replay.buffer.propose(self.levels[order[outcome.slots, outcome.numbers + 1][in_time]])
+        times[in_time] = replay.buffer.propose(self.levels[order[outcome.env_indices, outcome.numbers + 1][in_time]])
         admitted = []
-        for slot, number, end, time in zip(outcome.slots, outcome.numbers, outcome.ends, times, strict=True):
+        for slot, number, end, time in zip(outcome.env_indices, outcome.numbers, outcome.ends, times, strict=True):
             index, episode = order[slot, number], np.concatenate([*self.steps[slot], steps[slot, done[slot] : end]])
             if replay.buffer.find(self.levels[index]) is None:
                 admitted.append(index)

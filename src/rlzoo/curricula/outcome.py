@@ -17,43 +17,43 @@ class Outcome:
         self.unroll, self.levels = unroll, levels
         rows = np.array([episode[:4] for episode in unroll.episodes]).reshape(-1, 4)
         last, slots, self.returns, lengths = rows[np.lexsort((rows[:, 0], rows[:, 1]))].T
-        self.slots, self.ends = slots.astype(int), last.astype(int) + 1
+        self.env_indices, self.ends = slots.astype(int), last.astype(int) + 1
         self.starts = self.ends - lengths.astype(int)  # negative for an episode that began in an earlier unroll
-        self.counts = np.bincount(self.slots, minlength=unroll.width)  # [B]
-        self.numbers = np.arange(len(slots)) - (self.counts.cumsum() - self.counts)[self.slots]  # within the slot
+        self.counts = np.bincount(self.env_indices, minlength=unroll.width)  # [B]
+        self.numbers = np.arange(len(slots)) - (self.counts.cumsum() - self.counts)[self.env_indices]  # within the slot
         self.entries = self.numbers % levels.shape[1]
 
     @property
     def mean(self) -> np.ndarray:
         """Each slot's mean return, or 0 where nothing finished."""
-        return np.bincount(self.slots, self.returns, len(self.counts)) / self.counts.clip(min=1)
+        return np.bincount(self.env_indices, self.returns, len(self.counts)) / self.counts.clip(min=1)
 
     @property
     def best(self) -> np.ndarray:
         """Each slot's greatest return, or 0 where nothing finished."""
         best = np.where(self.counts > 0, -np.inf, 0)
-        np.maximum.at(best, self.slots, self.returns)
+        np.maximum.at(best, self.env_indices, self.returns)
         return best
 
     @property
     def opening_best(self) -> np.ndarray:
         """Each slot's greatest return on its first level, or minus infinity."""
         best, opening = np.full(len(self.counts), -np.inf), self.entries == 0
-        np.maximum.at(best, self.slots[opening], self.returns[opening])
+        np.maximum.at(best, self.env_indices[opening], self.returns[opening])
         return best
 
     def later_draws(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the slot and entry of each level after the first that was reached, in order of time."""
         reached = (self.numbers + 1 < self.levels.shape[1]) & (self.ends < self.unroll.length)
         order = np.argsort(self.ends[reached], kind="stable")
-        return self.slots[reached][order], self.numbers[reached][order] + 1
+        return self.env_indices[reached][order], self.numbers[reached][order] + 1
 
     def action_complexity(self) -> np.ndarray:
         """Return each episode's count of Lempel-Ziv phrases."""
         action = self.unroll.action.numpy()
         _, numbers = np.unique(action.reshape(-1, action.shape[2]), axis=0, return_inverse=True)
         symbols = numbers.reshape(action.shape[:2])
-        spans = zip(self.slots, self.starts.clip(min=0), self.ends, strict=True)
+        spans = zip(self.env_indices, self.starts.clip(min=0), self.ends, strict=True)
         return np.array([phrases("".join(map(chr, symbols[start:end, slot]))) for slot, start, end in spans])
 
 

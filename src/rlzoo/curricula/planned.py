@@ -10,8 +10,8 @@ from rlzoo.curricula.outcome import Outcome
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily, Levels, Plan
 from rlzoo.player import AGENT
+from rlzoo.runtime.seeds import Stream, derive
 from rlzoo.schema import Count, settings
-from rlzoo.seeds import Stream, derive
 
 log = logging.getLogger(__name__)
 

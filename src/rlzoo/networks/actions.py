@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.config import NetworkConfig
+from rlzoo.networks.layers import cast
 from rlzoo.spaces import bounded, shape_of
 
 FORBIDDEN = -1e9  # the logit of an action that cannot be taken: finite, so that 0 times its logarithm is 0
@@ -26,6 +27,16 @@ class Actions(nn.Module, ABC):
 
     inputs: int
     noise_shape: tuple[int, ...]
+
+    def __init__(self, space: Space) -> None:
+        super().__init__()
+        self.env_shape = shape_of(space)
+        self.env_dtype = torch.from_numpy(np.empty(0, space.dtype)).dtype
+
+    def _keep(self, **constants: np.ndarray) -> None:
+        """Hold arrays as buffers that follow the module to its device, and are not saved."""
+        for name, array in constants.items():
+            self.register_buffer(name, torch.tensor(array), persistent=False)
 
     @abstractmethod
     def forward(self, x: Tensor) -> Tensor: ...
@@ -47,8 +58,8 @@ class Actions(nn.Module, ABC):
         """Return an action. Zero noise gives the likeliest."""
 
     @abstractmethod
-    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
-        """Return an action drawn evenly from the whole space."""
+    def sample_uniformly(self, noise: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Return an action drawn evenly from the whole space, or from the choices that `mask` allows."""
 
     @abstractmethod
     def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor: ...
@@ -65,7 +76,7 @@ class Actions(nn.Module, ABC):
         """Return the distribution's mean less the action, with categories as one-hot vectors."""
 
     @abstractmethod
-    def to_env(self, action: np.ndarray) -> np.ndarray:
+    def to_env(self, action: Tensor) -> Tensor:
         """Turn [B, D] actions into members of the environment's space."""
 
 
@@ -74,18 +85,22 @@ class Categorical(Actions):
 
     padding: Tensor
     mask_places: Tensor
+    start: Tensor
 
     def __init__(self, space: Space, counts: np.ndarray, start: np.ndarray | int = 0) -> None:
-        super().__init__()
-        self.shape, self.dtype, self.start = shape_of(space), space.dtype, start
-        self.noise_shape = (counts.size, int(counts.max()))
-        self.inputs, self.shifted = math.prod(self.noise_shape), bool(np.any(start))
+        super().__init__(space)
+        counts = counts.ravel().astype(np.int64)
+        self.noise_shape = (len(counts), int(counts.max()))
+        self.inputs = math.prod(self.noise_shape)
+        self.shifted = bool(np.any(start))
         self.padded = bool(counts.min() < counts.max())
-        padding = torch.tensor(np.arange(counts.max()) >= counts.reshape(-1, 1)) * FORBIDDEN
-        self.register_buffer("padding", padding, persistent=False)
-        firsts = counts.ravel().cumsum() - counts.ravel()
-        places = np.minimum(firsts[:, None] + np.arange(counts.max()), counts.sum() - 1)
-        self.register_buffer("mask_places", torch.tensor(places, dtype=torch.int64), persistent=False)
+        choices = np.arange(counts.max())
+        firsts = counts.cumsum() - counts  # where each component's choices begin in a mask
+        self._keep(
+            padding=np.where(choices < counts[:, None], 0, FORBIDDEN).astype(np.float32),
+            mask_places=np.minimum(firsts[:, None] + choices, counts.sum() - 1),
+            start=np.asarray(start, np.int64),
+        )
 
     def masked(self, x: Tensor, mask: Tensor) -> Tensor:
         """Return the distribution without the choices whose element of `mask` is 0.
@@ -110,7 +125,9 @@ class Categorical(Actions):
     def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
         return (distribution + noise).argmax(-1)
 
-    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+    def sample_uniformly(self, noise: Tensor, mask: Tensor | None = None) -> Tensor:
+        even = noise.new_zeros(*noise.shape[:-2], self.inputs)
+        distribution = self.forward(even) if mask is None else self.masked(even, mask)
         return self.sample(FORBIDDEN * (distribution < FORBIDDEN / 2), noise)
 
     def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
@@ -126,10 +143,10 @@ class Categorical(Actions):
     def gap(self, distribution: Tensor, action: Tensor) -> Tensor:
         return distribution.exp() - torch.zeros_like(distribution).scatter_(-1, action.unsqueeze(-1), 1)
 
-    def to_env(self, action: np.ndarray) -> np.ndarray:
-        action = action.reshape(-1, *self.shape)
+    def to_env(self, action: Tensor) -> Tensor:
+        action = action.reshape(-1, *self.env_shape)
         # Always a copy: the environment may change it, and what was recorded must not change too.
-        return (action + self.start if self.shifted else action).astype(self.dtype)
+        return (action + self.start if self.shifted else action).to(self.env_dtype, copy=True)
 
 
 class Bernoulli(Categorical):
@@ -149,20 +166,29 @@ class Bernoulli(Categorical):
 class Gaussian(Actions):
     """Continuous actions. A distribution holds each mean and log deviation."""
 
-    reach: Tensor
+    reach: Tensor  # [2, D] the usual range of each component, in the policy's own units
+    center: Tensor
+    radius: Tensor
+    low: Tensor
+    high: Tensor
 
     def __init__(self, space: spaces.Box, config: NetworkConfig, rescale: bool) -> None:
-        super().__init__()
-        self.space, self.noise_shape = space, (math.prod(space.shape),)
-        self.predicts_std, self.floors_entropy = config.predict_std, config.nonnegative_entropy
+        super().__init__(space)
+        self.noise_shape = (math.prod(space.shape),)
+        self.predicts_std = config.predict_std
+        self.floors_entropy = config.nonnegative_entropy
         self.inputs = self.noise_shape[0] * (1 + self.predicts_std)
         self.log_std = nn.Parameter(torch.full(self.noise_shape, float(config.log_std)))
         scaled = bounded(space) & rescale
         low, high = _usual_range(space)
-        self.center = np.where(scaled, (high + low) / 2, 0)
-        self.radius = np.where(scaled, (high - low) / 2, 1)
-        ends = np.stack([np.where(scaled, -1, low), np.where(scaled, 1, high)])
-        self.register_buffer("reach", torch.tensor(ends.reshape(2, -1), dtype=torch.float32), persistent=False)
+        reach = np.stack([np.where(scaled, -1, low), np.where(scaled, 1, high)])
+        self._keep(
+            reach=reach.reshape(2, -1).astype(np.float32),
+            center=np.where(scaled, (high + low) / 2, 0),
+            radius=np.where(scaled, (high - low) / 2, 1),
+            low=space.low,
+            high=space.high,
+        )
 
     def starting_inputs(self) -> Tensor:
         """A mean of 0 outside the bounds would have every action clipped to one value, and nothing would be learnt."""
@@ -183,7 +209,7 @@ class Gaussian(Actions):
         mean, log_std = distribution.unbind(-1)
         return torch.addcmul(mean, log_std.exp(), noise)
 
-    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+    def sample_uniformly(self, noise: Tensor, mask: Tensor | None = None) -> Tensor:
         return torch.lerp(self.reach[0], self.reach[1], torch.special.ndtr(noise))
 
     def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
@@ -201,9 +227,9 @@ class Gaussian(Actions):
     def gap(self, distribution: Tensor, action: Tensor) -> Tensor:
         return distribution[..., 0] - action
 
-    def to_env(self, action: np.ndarray) -> np.ndarray:
-        scaled = action.reshape(-1, *self.space.shape) * self.radius + self.center
-        return np.minimum(np.maximum(scaled, self.space.low), self.space.high).astype(self.space.dtype, copy=False)
+    def to_env(self, action: Tensor) -> Tensor:
+        scaled = torch.addcmul(self.center, action.reshape(-1, *self.env_shape), self.radius)
+        return cast(scaled.clamp(self.low, self.high), self.env_dtype)
 
 
 def _usual_range(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
@@ -216,17 +242,22 @@ def _usual_range(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
 class Beta(Actions):
     """Bounded continuous actions, from 0 to 1 within rlzoo (Chou et al., 2017). A distribution holds both shapes.
 
-    They stay above 1. A sample is one of two gamma variables' share of their sum, each the first of a few tries that
+    They stay above 1. A sample is one of two gamma variables' fraction of their sum, each the first of a few tries that
     Marsaglia and Tsang's test (2000) accepts. All fail less than once in a million. Zero noise gives about the median.
     """
 
-    TRIES, EDGE = 5, 1e-6
+    TRIES = 5
+    EDGE = 1e-6  # how near to 0 or 1 a sample may come
+
+    low: Tensor
+    high: Tensor
 
     def __init__(self, space: spaces.Box) -> None:
-        super().__init__()
+        super().__init__(space)
         if not bounded(space).all():
             raise ConfigError(f"network.continuous=beta needs actions with bounds, not {space}.")
-        self.space, self.inputs = space, 2 * math.prod(space.shape)
+        self._keep(low=space.low, high=space.high)
+        self.inputs = 2 * math.prod(space.shape)
         self.noise_shape = (self.inputs // 2, 2, self.TRIES, 2)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -236,13 +267,14 @@ class Beta(Actions):
         return torch.special.ndtri(uniform)
 
     def sample(self, distribution: Tensor, noise: Tensor) -> Tensor:
-        (normal, test), base = noise.unbind(-1), distribution[..., None] - 1 / 3
+        normal, test = noise.unbind(-1)
+        base = distribution[..., None] - 1 / 3
         cube = (1 + normal * (9 * base).rsqrt()).clamp(min=1e-10) ** 3
         accepted = torch.special.ndtr(test).log() <= 0.5 * normal.square() + base * (1 - cube + cube.log())
         gamma = (base * cube).gather(-1, accepted.byte().argmax(-1, keepdim=True))[..., 0]
         return (gamma[..., 0] / gamma.sum(-1)).clamp(self.EDGE, 1 - self.EDGE)
 
-    def sample_uniformly(self, distribution: Tensor, noise: Tensor) -> Tensor:
+    def sample_uniformly(self, noise: Tensor, mask: Tensor | None = None) -> Tensor:
         return torch.special.ndtr(noise[..., 0, 0, 0]).clamp(self.EDGE, 1 - self.EDGE)
 
     def log_prob(self, distribution: Tensor, action: Tensor) -> Tensor:
@@ -257,10 +289,9 @@ class Beta(Actions):
     def gap(self, distribution: Tensor, action: Tensor) -> Tensor:
         return distribution[..., 0] / distribution.sum(-1) - action
 
-    def to_env(self, action: np.ndarray) -> np.ndarray:
-        low, high = self.space.low, self.space.high
-        scaled = low + action.reshape(-1, *low.shape) * (high - low)
-        return np.minimum(scaled, high).astype(self.space.dtype, copy=False)  # rounding can pass the bound
+    def to_env(self, action: Tensor) -> Tensor:
+        scaled = torch.addcmul(self.low, action.reshape(-1, *self.env_shape), self.high - self.low)
+        return cast(scaled.minimum(self.high), self.env_dtype)  # rounding can pass the bound
 
     @staticmethod
     def _torch(distribution: Tensor) -> torch.distributions.Dirichlet:

@@ -1,12 +1,24 @@
 """The value head."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from rlzoo.networks.layers import Dense
+from rlzoo.networks.config import NetworkConfig
+from rlzoo.networks.layers import Dense, head_weight
 
 
-class ValueHead(Dense):
+class CriticHead(Dense, ABC):
+    """The last layer of a critic."""
+
+    @abstractmethod
+    def value(self, x: Tensor, distribution: Callable[[], Tensor]) -> Tensor:
+        """Return the state's value for each reward stream. `distribution` gives the policy's, if that is needed."""
+
+
+class ValueHead(CriticHead):
     """A last layer that predicts (value - mean) / deviation and returns the value, for each stream.
 
     Mean and deviation stay at 0 and 1 unless `adapt` is called: PopArt (van Hasselt et al., arXiv:1602.07714).
@@ -16,15 +28,15 @@ class ValueHead(Dense):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, weight: nn.Parameter) -> None:
-        super().__init__(weight)
+    def __init__(self, config: NetworkConfig, inputs: int, streams: int) -> None:
+        super().__init__(head_weight(streams, inputs, config.init, config.value_gain))
         # Moving averages of the targets, of their squares, and of 1, which removes the bias of starting from 0.
-        self.register_buffer("averages", torch.zeros(3, len(weight), dtype=torch.float64))
-        self.register_buffer("mean", torch.zeros(len(weight)))
-        self.register_buffer("deviation", torch.ones(len(weight)))
+        self.register_buffer("averages", torch.zeros(3, streams, dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(streams))
+        self.register_buffer("deviation", torch.ones(streams))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.mean, super().forward(x), self.deviation)
+    def value(self, x: Tensor, distribution: Callable[[], Tensor]) -> Tensor:
+        return torch.addcmul(self.mean, self.forward(x), self.deviation)
 
     @torch.no_grad()
     def adapt(self, targets: Tensor, decay: float) -> None:

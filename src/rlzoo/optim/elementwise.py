@@ -60,6 +60,7 @@ class Nadam(Elementwise):
     """Adam with Nesterov's momentum. Torch's NAdam adds a schedule to the momentum."""
 
     Config = AdamConfig
+    config: AdamConfig
 
     def start(self, weight: Tensor) -> State:
         return {"mean": torch.zeros_like(weight), "square": torch.zeros_like(weight)}
@@ -82,6 +83,7 @@ class TensorFlowRMSprop(Elementwise):
     """Its mean square starts at 1."""
 
     Config = TensorFlowRMSpropConfig
+    config: TensorFlowRMSpropConfig
 
     def start(self, weight: Tensor) -> State:
         return {"square": torch.ones_like(weight)}
@@ -101,6 +103,7 @@ class AddSign(Elementwise):
     """Steps further where the gradient agrees in sign with its average (Bello et al., arXiv:1709.07417)."""
 
     Config = SignConfig
+    config: SignConfig
 
     def start(self, weight: Tensor) -> State:
         return {"mean": torch.zeros_like(weight)}
@@ -133,6 +136,7 @@ class AdaptiveProximalConfig(ProximalConfig, AdagradConfig):
 @register("optimizer", "proximal_sgd")
 class ProximalSGD(Elementwise):
     Config: type = ProximalConfig
+    config: ProximalConfig
 
     def rate(self, gradient: Tensor, state: State) -> Tensor | float:
         return self.lr
@@ -146,6 +150,7 @@ class ProximalSGD(Elementwise):
 @register("optimizer", "proximal_adagrad")
 class ProximalAdagrad(ProximalSGD):
     Config = AdaptiveProximalConfig
+    config: AdaptiveProximalConfig
 
     def start(self, weight: Tensor) -> State:
         return {"squares": torch.full_like(weight, self.config.initial_accumulator)}
@@ -159,6 +164,7 @@ class AdagradDualAveraging(Elementwise):
     """It rebuilds each weight from sums (Duchi et al., 2011), here about its first value, which is thus not erased."""
 
     Config = AdaptiveProximalConfig
+    config: AdaptiveProximalConfig
 
     def start(self, weight: Tensor) -> State:
         squares = torch.full_like(weight, self.config.initial_accumulator)
@@ -178,6 +184,7 @@ class Ftrl(Elementwise):
     """
 
     Config = AdaptiveProximalConfig
+    config: AdaptiveProximalConfig
 
     def start(self, weight: Tensor) -> State:
         first = self.config.initial_accumulator

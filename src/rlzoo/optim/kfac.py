@@ -12,6 +12,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from rlzoo.errors import ConfigError
+from rlzoo.networks.acting import Acting
+from rlzoo.networks.fisher import score_gradients
+from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
 from rlzoo.optim.rules import Adam, AdamConfig, Decay
 from rlzoo.registry import register
@@ -41,6 +44,7 @@ class KFAC(Optimizer):
     """Weights outside dense and convolutional layers, such as a Gaussian's spread, take their plain gradient."""
 
     Config = KFACConfig
+    config: KFACConfig
     feed_forward_only = True
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
@@ -55,30 +59,34 @@ class KFAC(Optimizer):
     def sibling(self, name: str, parameters: Iterable[Tensor], lr: float | None = None) -> Optimizer:
         """Return Adam, since the curvature is that of the policy and says nothing of another loss."""
         config = AdamConfig(schedule=self.config.schedule, lr=lr or AdamConfig().lr)
-        self.siblings[name] = Adam(config, parameters, self.progress, self.threads)
+        self.siblings[name] = Adam(config, parameters, self.progress, self.shards.threads)
         return self.siblings[name]
 
-    def study(self, policy: Any, batch: Unroll) -> None:
+    def study(self, policy: Acting, batch: Unroll) -> None:
+        if not isinstance(policy, Policy):
+            raise ConfigError(
+                f"K-FAC takes its curvature from an actor-critic, and {type(policy).__name__} is not one."
+            )
         steps = batch.valid_steps
         steps = steps[torch.randperm(len(steps))[: self.config.samples]].to(policy.device, non_blocking=True)
         obs = {name: entry.flatten(0, 1).index_select(0, steps) for name, entry in batch.acted_obs.items()}
         moved = set(self.parameters)
-        for layer, (inputs, slopes) in policy.score_slopes(obs, self.config.value_deviation).items():
+        for layer, (inputs, gradients) in score_gradients(policy, obs, self.config.value_deviation).items():
             if layer.weight not in moved:
                 continue
             self.biases[layer.weight] = layer.bias
-            self._absorb(self.rule.state[layer.weight], inputs, slopes, len(steps))
+            self._absorb(self.rule.state[layer.weight], inputs, gradients, len(steps))
 
     @torch.no_grad()
-    def _absorb(self, state: dict[str, Any], inputs: Tensor, slopes: Tensor, samples: int) -> None:
-        inputs, slopes, dtype = inputs.flatten(0, -2), slopes.flatten(0, -2), self.parameters[0].dtype
+    def _absorb(self, state: dict[str, Any], inputs: Tensor, gradients: Tensor, samples: int) -> None:
+        inputs, gradients, dtype = inputs.flatten(0, -2), gradients.flatten(0, -2), self.parameters[0].dtype
         rows_per_sample = len(inputs) / samples
         if len(inputs) > max(samples, MOST_ROWS):
             rows = torch.randint(len(inputs), (MOST_ROWS,)).to(inputs.device, non_blocking=True)
-            inputs, slopes = inputs.index_select(0, rows), slopes.index_select(0, rows)
+            inputs, gradients = inputs.index_select(0, rows), gradients.index_select(0, rows)
         count = state["step"] = int(state.get("step", 0)) + 1
         rate = max(1 - self.config.decay, 1 / count)  # a plain mean at first
-        factors = F.pad(inputs.to(dtype), (0, 1), value=1), slopes.to(dtype) * rows_per_sample**0.5
+        factors = F.pad(inputs.to(dtype), (0, 1), value=1), gradients.to(dtype) * rows_per_sample**0.5
         for side, x in zip(SIDES, factors, strict=True):
             if side not in state:
                 state[side] = x.new_zeros(x.shape[1], x.shape[1])
@@ -100,12 +108,12 @@ class KFAC(Optimizer):
             solved = left @ (left.T @ gradient @ right).div_(state["curvature"] + config.damping) @ right.T
             natural[weight], natural[bias] = solved[:, :-1], solved[:, -1]
         length = self.lr**2 * sum((natural[weight] * gradient).sum() for weight, gradient in gradients.items())
-        share = (config.trust_region / torch.as_tensor(length).clamp(min=config.trust_region)).sqrt()
+        shortening = (config.trust_region / torch.as_tensor(length).clamp(min=config.trust_region)).sqrt()
         for weight, step in natural.items():
             state = self.rule.state[weight]
             if "velocity" not in state:
                 state["velocity"] = torch.zeros_like(weight)
-            weight.sub_(state["velocity"].lerp_(step * share, 1 - config.momentum), alpha=self.lr)
+            weight.sub_(state["velocity"].lerp_(step * shortening, 1 - config.momentum), alpha=self.lr)
 
 
 def _eigen(moments: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,6 @@
 """Torch's update rules, as parts."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from pydantic import Field
@@ -22,6 +22,7 @@ class AdamConfig(OptimizerConfig):
 @register("optimizer", "adam")
 class Adam(Optimizer):
     Config = AdamConfig
+    config: AdamConfig
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         config, fused = self.config, not parameters[0].is_meta
@@ -38,10 +39,21 @@ class Adam(Optimizer):
         count = states[0]["step"].add_(1)
         for state in states:
             state["step"] = count
-        means, squares, counts = ([state[key] for state in states] for key in ("exp_avg", "exp_avg_sq", "step"))
-        rates = {"lr": self.lr, "beta1": config.betas[0], "beta2": config.betas[1], "weight_decay": config.weight_decay}
-        tensors: Any = (self.parameters, self.gradients, means, squares, [], counts)
-        torch._fused_adam_(*tensors, **rates, eps=config.eps, amsgrad=False, maximize=False)
+        torch._fused_adam_(
+            self.parameters,
+            self.gradients,
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            [count] * len(states),
+            lr=self.lr,
+            beta1=config.betas[0],
+            beta2=config.betas[1],
+            weight_decay=config.weight_decay,
+            eps=config.eps,
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 @settings
@@ -55,6 +67,7 @@ class RMSpropConfig(OptimizerConfig):
 @register("optimizer", "rmsprop")
 class RMSprop(Optimizer):
     Config = RMSpropConfig
+    config: RMSpropConfig
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         config = self.config
@@ -71,6 +84,7 @@ class SGDConfig(OptimizerConfig):
 @register("optimizer", "sgd")
 class SGD(Optimizer):
     Config = SGDConfig
+    config: SGDConfig
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         config = self.config
@@ -86,6 +100,7 @@ class AdadeltaConfig(OptimizerConfig):
 @register("optimizer", "adadelta")
 class Adadelta(Optimizer):
     Config = AdadeltaConfig
+    config: AdadeltaConfig
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         config = self.config
@@ -100,6 +115,7 @@ class AdagradConfig(OptimizerConfig):
 @register("optimizer", "adagrad")
 class Adagrad(Optimizer):
     Config = AdagradConfig
+    config: AdagradConfig
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
         config = self.config

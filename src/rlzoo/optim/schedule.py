@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
+
+from torch import Tensor
 
 from rlzoo.progress import Progress
 from rlzoo.schema import Count, NonNegative, Positive, settings
@@ -20,13 +22,13 @@ _SHAPES: dict[str, Callable[[float, float], float]] = {  # of the spans gone by,
 class Schedule:
     """A factor from 1 to `final`. Linear and quadratic ones get there in `span`; the rest decay by `rate` in each."""
 
-    # Of the fall.
+    # The form of the fall.
     shape: Literal["constant", "linear", "quadratic", "exponential", "inverse_time", "natural_exp"] = "constant"
     final: NonNegative = 0.0  # the factor that it falls to
-    rate: Positive = 0.96  # of the last three shapes
-    span: Count | Literal["auto"] | None = None  # null spans total_steps; auto spans that or `min_span`, if longer
-    min_span: Count = 1  # within which a short run is the start of a long one, under span=auto
-    unit: Literal["steps", "updates"] = "steps"  # of `span`
+    rate: Positive = 0.96  # how fast the last three shapes decay
+    span: Count | Literal["auto"] | None = None  # its length; null is total_steps, and auto is at least `min_span`
+    min_span: Count = 1  # the shortest span under span=auto, within which a short run is the start of a long one
+    unit: Literal["steps", "updates"] = "steps"  # what the span is counted in
 
     def __post_init__(self) -> None:
         if self.unit == "updates" and self.span in (None, "auto"):
@@ -47,3 +49,28 @@ class Schedule:
         done = progress.steps if self.unit == "steps" else progress.updates
         spans = done / self.length(progress.total_steps)
         return self.final + (1 - self.final) * _SHAPES[self.shape](spans, self.rate)
+
+
+class Scheduled:
+    """A number that follows a schedule, for a loss to read as `value`.
+
+    On a GPU that is a tensor, since a CUDA graph would keep a Python number as it was when captured.
+    """
+
+    def __init__(self, start: float, schedule: Schedule, progress: Progress, like: Tensor) -> None:
+        self.start = start
+        self.schedule = schedule
+        self.progress = progress
+        self._tensor = like.new_full((), start) if like.is_cuda and schedule.shape != "constant" else None
+
+    @property
+    def value(self) -> Any:
+        return self._number() if self._tensor is None else self._tensor
+
+    def refresh(self) -> None:
+        """Call it before each update."""
+        if self._tensor is not None:
+            self._tensor.fill_(self._number())
+
+    def _number(self) -> float:
+        return self.start * self.schedule.factor(self.progress)

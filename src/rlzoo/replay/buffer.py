@@ -47,7 +47,7 @@ class Buffer:
         tickets, uses = order.tickets, self.storage.uses
         if len(tickets) > order.wanted:
             kept = self.sampling.select(candidates, uses[tickets[:, 0]], order.wanted)
-            candidates, tickets = candidates.columns(torch.from_numpy(kept)), tickets[kept]
+            candidates, tickets = candidates.select(torch.from_numpy(kept)), tickets[kept]
         np.add.at(uses, tickets[self._still_held(tickets), 0], 1)
         return candidates, tickets
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 import torch
 from pydantic import Field
+from torch import Tensor
 
 from rlzoo.errors import ConfigError
 from rlzoo.registry import register
@@ -145,6 +146,13 @@ class Buffered(Replay):
                 part = seen.part(torch.arange(start, start + columns.width))
                 steps = pool.step_priorities(part) * (1 if part.valid is None else part.valid)
                 buffer.prioritize(tickets, steps.sum(0).numpy())
+            start += columns.width
+
+    def set_priorities(self, priorities: Tensor) -> None:
+        start = len(priorities) - sum(drawn.columns.width for drawn in self._last)  # the fresh ones come first
+        for pool, buffer, columns, tickets in self._last:
+            if pool.config.keeps_priorities:
+                buffer.prioritize(tickets, priorities[start : start + columns.width].detach().cpu().numpy())
             start += columns.width
 
     def restart(self) -> None:

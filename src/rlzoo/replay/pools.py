@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlzoo import machine
-from rlzoo.codec import Codec
 from rlzoo.errors import ConfigError
 from rlzoo.replay.buffer import Buffer, Order
 from rlzoo.replay.config import BufferConfig
 from rlzoo.replay.distances import projected
 from rlzoo.replay.replay import Lens
 from rlzoo.replay.storage import packed, unpacked
+from rlzoo.runtime import machine
+from rlzoo.runtime.codec import Codec
 from rlzoo.unroll import Unroll
 
 log = logging.getLogger(__name__)
@@ -112,14 +112,14 @@ class Classes(Pool):
         episode = unroll.resets.cumsum(0) - unroll.resets.long()  # each step's, counted within its column
         columns = torch.arange(unroll.width).repeat_interleave(episode[-1] + 1)
         numbers = torch.cat([torch.arange(last + 1) for last in episode[-1].tolist()])
-        segments, valid = unroll.columns(columns), episode[:, columns] == numbers
+        segments, valid = unroll.select(columns), episode[:, columns] == numbers
         segments.extras["valid"] = valid
         priorities, rewards, ends = (
             (x * valid).sum(0).tolist()
             for x in (self.step_priorities(seen)[:, columns], segments.raw_reward, segments.resets)
         )
         sorted_in: list[list[tuple[bytes, float]]] = [[], [], []]
-        rows = zip(unroll.slots[columns].tolist(), self._encode(segments), priorities, rewards, ends, strict=True)
+        rows = zip(unroll.env_indices[columns].tolist(), self._encode(segments), priorities, rewards, ends, strict=True)
         for column, block, priority, reward, ended in rows:
             pending = self.pending[column]
             if reward > 0:

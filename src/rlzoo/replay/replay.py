@@ -54,12 +54,15 @@ class Replay:
             return
         for index in torch.arange(queue.width).split(self.fresh_width):
             if len(index) == self.fresh_width:
-                yield queue.columns(index)
+                yield queue.select(index)
             else:
-                self.queue = queue.columns(index)
+                self.queue = queue.select(index)
 
     def update_priorities(self, seen: Unroll) -> None:
         """Take in the last batch yielded, as the learner sees it."""
+
+    def set_priorities(self, priorities: Tensor) -> None:
+        """Take the algorithm's own priority for each trajectory of the last batch yielded, [B]."""
 
     def restart(self) -> None:
         """Forget the episodes in progress, which the next unroll does not go on with."""

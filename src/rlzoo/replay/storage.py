@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rlzoo.codec import Codec
+from rlzoo.runtime.codec import Codec
 from rlzoo.unroll import Unroll
 
 _FACTS = ("born", "uses", "priorities")

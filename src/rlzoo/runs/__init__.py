@@ -1,1 +1,1 @@
-"""A run's folder, and what the run shows of itself."""
+"""A run's folder: what is stored there, and how it is read back."""

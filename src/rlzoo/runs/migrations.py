@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlzoo.seeds import global_states, seeded_globals
+from rlzoo.runtime.seeds import global_states, seeded_globals
 
 State = dict[str, Any]
 
@@ -60,6 +60,40 @@ def _add_the_other_generators(state: State) -> None:
         state["rng"] = global_states() | {"torch": state["rng"]}
 
 
+def _move_acers_networks(state: State) -> None:
+    """Its table is now the policy's value head. Its duelling network and average policy are the learner's models."""
+    for player in state["players"].values():
+        duelling = _take_action_values(player["policy"])
+        player["models"] = {f"duelling.{name}": x for name, x in duelling.items()}
+        if player["algorithm"].keys() == {"average", "started"}:
+            average = player["algorithm"].pop("average")
+            _take_action_values(average)
+            player["models"] |= {f"average.{name}": x for name, x in average.items()}
+
+
+def _take_action_values(policy: State) -> State:
+    """Rename a table's weights within `policy`, or remove a duelling network's and return them."""
+    names = [name for name in policy if name.startswith("action_values.")]
+    weights = {name.removeprefix("action_values."): policy.pop(name) for name in names}
+    if "weight" not in weights:
+        return weights
+    policy |= {f"value_head.{name}": x for name, x in weights.items()}
+    return {}
+
+
+def _rename_slots(value: Any) -> None:
+    """Format 2 called an environment's index its slot, in collectors and in the unrolls of independent actors."""
+    if isinstance(value, dict):
+        if "extras/slot" in value:
+            value["extras/env_index"] = value.pop("extras/slot")
+        if {"slots", "collected", "asked"} <= value.keys():
+            value["envs"] = value.pop("slots")
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            _rename_slots(item)
+
+
 # What turns each format into the next.
 _UPGRADES: dict[int, list[Callable[[State], None]]] = {
     2: [
@@ -67,6 +101,8 @@ _UPGRADES: dict[int, list[Callable[[State], None]]] = {
         _let_tuned_schedules_stretch,
         _drop_settings_that_never_acted,
         _add_the_other_generators,
+        _move_acers_networks,
+        _rename_slots,
     ],
 }
 OLDEST_FORMAT = min(_UPGRADES)

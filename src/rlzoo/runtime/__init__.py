@@ -1,1 +1,1 @@
-"""What the rest of rlzoo needs from the process and the machine that it runs on."""
+"""The machine: devices, threads, seeds, uploads, compiling, and several learners."""

@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from rlzoo.networks.acting import Acting
 from rlzoo.networks.moments import RunningMoments
-from rlzoo.networks.policy import Policy
+from rlzoo.networks.streams import RewardStream, Streams
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.returns import running_sums
 from rlzoo.schema import Fixed, Fraction, NonNegative, Whole, settings
 from rlzoo.spaces import matching
-from rlzoo.streams import RewardStream, Streams
 from rlzoo.transforms.functions import RewardFunctions, apply_all
 from rlzoo.transforms.transform import Transform
 from rlzoo.unroll import Metrics, Unroll
@@ -44,7 +44,7 @@ class Bonus(Transform):
     Config: type = BonusConfig
     running_return: Tensor
 
-    def __init__(self, config: Any, *, num_envs: int, gamma: float, policy: Policy, optimizer: Optimizer) -> None:
+    def __init__(self, config: Any, *, num_envs: int, gamma: float, policy: Acting, optimizer: Optimizer) -> None:
         super().__init__(config, num_envs=num_envs, gamma=gamma)
         self.entries = {name: policy.obs_spaces[name] for name in matching(policy.obs_spaces, config.keys)}
         self.progress, self.moments = optimizer.progress, RunningMoments()
@@ -67,7 +67,7 @@ class Bonus(Transform):
             sums = novelty.double()
             if config.scaling == "return_std":  # of a sum that no episode's end resets
                 sums = running_sums(
-                    sums, config.gamma, torch.ones_like(unroll.terminated), self.running_return, unroll.slots
+                    sums, config.gamma, torch.ones_like(unroll.terminated), self.running_return, unroll.env_indices
                 )
             self.moments.update(sums.flatten())
         self._novelty = novelty.mean()

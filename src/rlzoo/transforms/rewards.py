@@ -64,7 +64,7 @@ class NormalizeReward(Transform):
         rewards = without_outliers(unroll.reward.flatten(), least_width, OUTLIER_WIDTHS)
         self.reward_moments.update(rewards)
         returns = running_sums(
-            rewards.view_as(unroll.reward), self.gamma, ~unroll.ended, self.running_return, unroll.slots
+            rewards.view_as(unroll.reward), self.gamma, ~unroll.ended, self.running_return, unroll.env_indices
         )
         self.moments.update(returns.flatten())
 

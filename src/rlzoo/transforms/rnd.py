@@ -11,12 +11,13 @@ from gymnasium import Space, spaces
 from pydantic import Field
 from torch import Tensor, nn
 
+from rlzoo.networks.acting import Acting
 from rlzoo.networks.config import Conv, NetworkConfig
 from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.layers import MLP, Dense, hidden_weight
-from rlzoo.networks.policy import Policy
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.summary import PredictorSummary
+from rlzoo.optim.graphs import StaticLoss
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.registry import register
 from rlzoo.schema import Count, Fixed, Positive, settings
@@ -69,7 +70,7 @@ class RND(Bonus):
 
     Config = RNDConfig
 
-    def __init__(self, config: RNDConfig, *, policy: Policy, optimizer: Optimizer, **shared: Any) -> None:
+    def __init__(self, config: RNDConfig, *, policy: Acting, optimizer: Optimizer, **shared: Any) -> None:
         super().__init__(config, policy=policy, optimizer=optimizer, **shared)
         self.stacks = [name for name, space in self.entries.items() if config.newest_frame and _is_stack(space)]
         seen = self.entries | {
@@ -97,7 +98,7 @@ class RND(Bonus):
             self.predictor.encoder.fit({name: x[1:].flatten(0, 1)[None] for name, x in frames.obs.items()})
             if unroll.warm_up:
                 return torch.zeros_like(unroll.reward)
-        both = self.optimizer.spread(frames, self._target_and_error)
+        both = self.optimizer.shards.map(self._target_and_error, frames)
         if fresh:
             self._lesson = {name: x[1:].flatten(0, 1) for name, x in frames.obs.items()}, both[..., :-1].flatten(0, 1)
         return both[..., -1]
@@ -118,9 +119,10 @@ class RND(Bonus):
     def learn(self, unroll: Unroll) -> Metrics:
         """Train on the fresh unroll alone. Replay would make rewarded places look stale, and drive the policy off."""
         config, count, losses = self.config, math.ceil(self.config.share * unroll.steps), []
+        bind = StaticLoss if type(self) is RND else partial
         for _ in range(config.epochs):
             for index in torch.randperm(unroll.steps)[:count].tensor_split(min(config.minibatches, count)):
-                losses.append(self.optimizer.step(partial(self._loss, *self._lesson), index)["loss"])
+                losses.append(self.optimizer.step(bind(self._loss, *self._lesson), index)["loss"])
         self._show()
         return super().learn(unroll) | {"predictor_loss": torch.stack(losses).mean()}
 

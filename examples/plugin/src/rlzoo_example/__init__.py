@@ -1,5 +1,5 @@
 """Importing these modules registers their parts."""
 
-from rlzoo_example import coarse, recent, threads, weighted
+from rlzoo_example import coarse, q_learning, recent, threads, weighted
 
-__all__ = ["coarse", "recent", "threads", "weighted"]
+__all__ = ["coarse", "q_learning", "recent", "threads", "weighted"]

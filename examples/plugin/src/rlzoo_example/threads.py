@@ -16,7 +16,7 @@ class Threads(Collector):
 
     def __init__(self, config: BackendConfig, job: Job) -> None:
         super().__init__(config, job)
-        self.actors = {Actor(job, slots): ThreadPoolExecutor(1) for slots in self.shares(default_workers=4)}
+        self.actors = {Actor(job, envs): ThreadPoolExecutor(1) for envs in self.shares(default_workers=4)}
         self.open: deque[list[Future]] = deque()
 
     def submit(self, call: Call) -> None:

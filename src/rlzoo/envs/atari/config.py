@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.spaces import Box
 from pydantic import Field
 
+from rlzoo.envs.games import atari_games
 from rlzoo.errors import unknown
-from rlzoo.games import atari_games
 from rlzoo.registry import register
 from rlzoo.schema import Count, Fixed, Fraction, Whole, settings
 

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from rlzoo.envs.files import anchored
 from rlzoo.envs.maze.files import LONGEST_SIDE
-from rlzoo.files import anchored
 from rlzoo.schema import Count, Fixed, Fraction, Whole, settings
 
 Edit = Literal["wall", "floor", "goal", "agent"]

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from rlzoo.environment import Envs
+from rlzoo.envs.files import labelled
 from rlzoo.envs.level_queue import LevelQueue
 from rlzoo.envs.maze import grid, named
 from rlzoo.envs.maze.config import MazeConfig
 from rlzoo.envs.maze.design import MazeDesign
 from rlzoo.envs.maze.grid import AGENT, FLOOR, GOAL, WALL
 from rlzoo.envs.maze.simulator import Mazes
-from rlzoo.files import labelled
 from rlzoo.levels import LevelFamily, Levels, expanded
 from rlzoo.registry import register
 from rlzoo.spaces import Arrays

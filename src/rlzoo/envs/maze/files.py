@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from rlzoo.envs.files import read_text
 from rlzoo.envs.maze.grid import AGENT, FLOOR, GOAL, WALL
 from rlzoo.errors import ConfigError
-from rlzoo.files import read_text
 
 LONGEST_SIDE = 255
 LARGEST_FILE = 1_000_000

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from rlzoo.envs.files import names_a_file
 from rlzoo.envs.maze.files import read_maze
 from rlzoo.envs.maze.grid import AGENT, FLOOR, GOAL, WALL
 from rlzoo.errors import unknown
-from rlzoo.files import names_a_file
 
 _FOLDER = Path(__file__).with_name("standard")
 STANDARD = sorted(path.stem for path in _FOLDER.glob("*.txt"))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from rlzoo.envs.files import read_text
 from rlzoo.errors import ConfigError
-from rlzoo.files import read_text
 
 LARGEST_FILE = 10_000_000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from rlzoo.files import anchored
+from rlzoo.envs.files import anchored
 from rlzoo.schema import Count, Fixed, Positive, settings
 
 Radius = Annotated[float, Field(ge=0.1, le=2)]

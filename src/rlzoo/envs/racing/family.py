@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from rlzoo import files
 from rlzoo.environment import Envs
+from rlzoo.envs import files
 from rlzoo.envs.box2d import require_box2d
 from rlzoo.envs.level_queue import LevelQueue
 from rlzoo.envs.racing.circuit_files import read_circuit

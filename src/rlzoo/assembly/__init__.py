@@ -1,0 +1,1 @@
+"""From a config to its parts, and every refusal of a combination."""

@@ -1,0 +1,84 @@
+"""How a run's work is spread over this machine. None of it changes what is learnt, beyond rounding."""
+
+import math
+
+import torch
+
+from rlzoo.config.run import RunConfig
+from rlzoo.errors import ConfigError
+from rlzoo.networks.acting import Acting
+from rlzoo.networks.encoder import Encoder
+from rlzoo.networks.policy import Policy
+from rlzoo.runtime import machine
+from rlzoo.spaces import bytes_per_obs
+
+PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
+# Below this many weights an update is mostly Python, which neither bf16 nor more threads can speed up.
+LARGE_NETWORK = 200_000
+MOST_THREADS = 8  # each makes a whole gradient, a cost that does not shrink with its shard of the batch
+
+
+def learner_device(config: RunConfig) -> torch.device:
+    in_workers = config.choice("backend").part.learns_in_workers
+    device = machine.pick_device("cpu" if in_workers and config.device == "auto" else config.device)
+    if config.cuda_graphs is True and device.type != "cuda":
+        raise ConfigError("cuda_graphs=true needs a GPU and device=cuda.")
+    return device
+
+
+def actor_device(config: RunConfig, policy: Acting) -> torch.device:
+    backend = config.choice("backend").config
+    if (gpus := getattr(backend, "gpus", None)) is not None:  # they are the cluster's, whatever this machine has
+        if backend.device == "cuda" and not gpus:
+            raise ConfigError(
+                "backend.device=cuda needs backend.gpus, the fraction of a GPU that Ray gives each actor."
+            )
+        return torch.device("cuda" if gpus and backend.device != "cpu" else "cpu")
+    asked = backend.device
+    if asked == "auto":  # a small network acts sooner than a GPU can be reached
+        asked = policy.device.type if policy.sees_images else "cpu"
+    return machine.pick_device(asked, "backend.device")
+
+
+def uses_cuda_graphs(config: RunConfig, policy: Acting, device: torch.device) -> bool:
+    """A graph replays a network's kernels without its Python, so `auto` takes only the built-in network."""
+    if device.type != "cuda":
+        return False
+    if config.cuda_graphs != "auto":
+        return config.cuda_graphs
+    return type(policy) is Policy
+
+
+def trunk_dtype(config: RunConfig, policy: Acting, device: torch.device) -> torch.dtype:
+    if config.precision != "auto":
+        return PRECISIONS[config.precision]
+    gains = _is_large(policy) and bool(policy.sees_images or policy.state_size)
+    # Pixels and categories are exact in bf16, and standardised numbers nearly so. Raw ones can need more bits.
+    safe = not policy.reads_raw_numbers and isinstance(policy.encoder, Encoder)  # nothing is known of any other
+    return torch.bfloat16 if gains and safe and machine.has_fast_bf16(device) else torch.float32
+
+
+def learner_threads(config: RunConfig, policy: Acting) -> int:
+    if policy.device.type != "cpu":
+        return 1
+    # Threads would take dropout's random numbers in an order that timing decides.
+    drops_out = any("Dropout" in type(module).__name__ for module in policy.modules())
+    if config.threads or drops_out or not _is_large(policy):
+        return config.threads or 1
+    # Actors that run ahead are busy during the update, and keep half of the cores.
+    return max(1, min(MOST_THREADS, machine.cores() // (2 if config.choice("backend").config.max_lag else 1)))
+
+
+def check_memory(config: RunConfig, policy: Acting) -> None:
+    step = bytes_per_obs(policy.obs_spaces) + 16 * math.prod(policy.noise_shape) + 64
+    copies = config.choice("backend").config.max_lag + 4  # in the actors, on the way, and in the learner
+    need, free = (config.unroll_length + 1) * config.num_envs * step * copies, machine.free_memory()
+    if need > free:
+        raise ConfigError(
+            f"num_envs={config.num_envs} and unroll_length={config.unroll_length} need {need / 1e6:,.0f} MB "
+            f"for unrolls, but {free / 1e6:,.0f} MB of memory is free."
+        )
+
+
+def _is_large(policy: Acting) -> bool:
+    return sum(weight.numel() for weight in policy.parameters()) >= LARGE_NETWORK

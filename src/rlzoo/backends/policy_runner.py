@@ -1,0 +1,117 @@
+"""Running a policy through an unroll, and keeping what it decides."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlzoo.networks.acting import Acting, Decision, Record
+from rlzoo.runtime.cuda_graphs import capture
+from rlzoo.spaces import allocate
+from rlzoo.unroll import Obs
+
+
+class PolicyRunner:
+    """Holds the recurrent state of `count` environments. Observations come from the host, and actions go there."""
+
+    def __init__(self, policy: Acting, count: int) -> None:
+        self.policy = policy
+        self.device = policy.device
+        self.on_host = self.device.type == "cpu"
+        self.state = policy.initial_state(count)
+
+    def begin(self, noise: Tensor, *, warm_up: bool) -> None:
+        """Start an unroll, with [T, B, ...] noise."""
+        self._noise = iter(noise)
+        self._decide = self.policy.act_randomly if warm_up else self.policy.act
+        self._decisions: list[Decision] = []
+
+    def act(self, obs: Obs) -> np.ndarray:
+        """Return the next step's actions, in the environment's terms."""
+        decision = self._decide(self._uploaded(obs), self.state, next(self._noise))
+        self._decisions.append(decision)
+        self.state = decision.state
+        action = self.policy.actions.to_env(decision.action)
+        return (action if self.on_host else action.cpu()).numpy()
+
+    def clear(self, ended: np.ndarray) -> None:
+        """Forget the episodes that have ended."""
+        if self.policy.state_size:
+            self.state = self.state.masked_fill(torch.from_numpy(ended).to(self.device)[:, None], 0)
+
+    def finish(self, obs: Obs) -> tuple[Tensor, Record]:
+        """Return the [T, B, D] actions, and the [T + 1, B, ...] records that end with that of the last observation."""
+        records = [*(decision.record for decision in self._decisions), self.look(obs, self.state)]
+        stacked = {name: torch.stack([record[name] for record in records]) for name in records[0]}
+        return torch.stack([decision.action for decision in self._decisions]), stacked
+
+    def look(self, obs: Obs, state: Tensor) -> Record:
+        """Return the record of observations in which no action will be taken."""
+        no_noise = state.new_zeros(len(state), *self.policy.noise_shape)
+        return self.policy.act(self._uploaded(obs), state, no_noise, greedy=True).record
+
+    def _uploaded(self, obs: Obs) -> Obs:
+        if self.on_host:
+            return obs
+        return {name: entry.to(self.device, non_blocking=True) for name, entry in obs.items()}
+
+
+class GraphedRunner(PolicyRunner):
+    """Takes each step as one CUDA graph, which also picks its noise, keeps its records and sends its actions back."""
+
+    def __init__(self, policy: Acting, count: int, length: int) -> None:
+        super().__init__(policy, count)
+        self._obs = {
+            name: torch.from_numpy(np.zeros_like(rows)).to(self.device)
+            for name, rows in allocate(policy.obs_spaces, count).items()
+        }
+        self._state = policy.initial_state(count)
+        self._all_noise = self._state.new_zeros(length + 1, count, *policy.noise_shape)
+        self._t = torch.zeros(1, dtype=torch.int64, device=self.device)
+
+        example = policy.act(self._obs, self._state, self._all_noise[0])
+        self._actions = example.action.new_empty(length + 1, *example.action.shape)
+        self._records = {name: x.new_empty(length + 1, *x.shape) for name, x in example.record.items()}
+        self._env_action = policy.actions.to_env(example.action).cpu().pin_memory()
+        self._graph, _ = capture(self._take_step)
+
+    def _take_step(self) -> None:
+        decision = self.policy.act(self._obs, self._state, self._all_noise.index_select(0, self._t)[0])
+        self._env_action.copy_(self.policy.actions.to_env(decision.action), non_blocking=True)
+        self._actions.index_copy_(0, self._t, decision.action[None])
+        for name, rows in self._records.items():
+            rows.index_copy_(0, self._t, decision.record[name][None])
+        self._state.copy_(decision.state)
+        self._t.add_(1).remainder_(len(self._actions))
+
+    def begin(self, noise: Tensor, *, warm_up: bool) -> None:
+        self._warm_up = warm_up
+        if warm_up:
+            super().begin(noise, warm_up=True)
+            return
+        self._all_noise[:-1] = noise
+        self._t.zero_()
+        self._stream = torch.cuda.current_stream()
+        self._steps = 0
+
+    def act(self, obs: Obs) -> np.ndarray:
+        if self._warm_up:
+            return super().act(obs)
+        self._replay(obs)
+        self._steps += 1
+        self._stream.synchronize()
+        return self._env_action.numpy().copy()
+
+    def finish(self, obs: Obs) -> tuple[Tensor, Record]:
+        if self._warm_up:
+            return super().finish(obs)
+        state = self.state.clone()
+        self._replay(obs)
+        self.state = state
+        return self._actions[: self._steps], {name: rows[: self._steps + 1] for name, rows in self._records.items()}
+
+    def _replay(self, obs: Obs) -> None:
+        for name, entry in self._obs.items():
+            entry.copy_(obs[name], non_blocking=True)
+        if self.state is not self._state:
+            self.state = self._state.copy_(self.state)
+        self._graph.replay()

@@ -1,0 +1,84 @@
+"""From a config to recipes for its environments, and for their tests."""
+
+import logging
+from contextlib import closing
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+
+from rlzoo.config.overrides import merged
+from rlzoo.config.run import RunConfig, choose, choose_entries
+from rlzoo.environment import EnvSource, MakeEnvs
+from rlzoo.envs.atari.config import AtariFrames
+from rlzoo.envs.atari.source import Atari
+from rlzoo.envs.gym import Gym
+from rlzoo.envs.wrapper import Wrapped, Wrapper
+from rlzoo.errors import ConfigError
+from rlzoo.levels import LevelFamily
+from rlzoo.networks.acting import Acting
+from rlzoo.networks.preprocess import NormalizeObs, RescaleAction
+from rlzoo.transforms.transform import Transform
+
+log = logging.getLogger(__name__)
+
+
+def build_envs(env: dict[str, Any], preprocess: dict[str, Any], mask: str | None = None) -> Wrapped:
+    (part, own), entries = choose("env", env), choose_entries(preprocess)
+    for key, entry in entries.items():
+        if not issubclass(entry.part, Wrapper | Transform | AtariFrames | NormalizeObs | RescaleAction):
+            raise ConfigError(f"preprocess.{key} must be a Wrapper or a Transform. {entry.part.__name__} is neither.")
+    frames = find_entry(preprocess, AtariFrames)
+    if issubclass(part, Atari):
+        if not frames:
+            raise ConfigError("Atari games need the `atari` entry. Put yours after it: 'preprocess=[atari,NAME]'.")
+        source = part(own, frames)
+    elif frames:
+        raise ConfigError(f"preprocess.atari is for games chosen by name, such as env=pong, not env={env['name']}.")
+    else:
+        source = Gym(own, EnvSpec(part.__name__, part)) if issubclass(part, gymnasium.Env) else part(own)
+    return Wrapped(
+        source, [entry for entry in entries.values() if issubclass(entry.part, Wrapper)], mask and mask.strip("/")
+    )
+
+
+def envs_of(config: RunConfig, env: dict[str, Any] | None = None) -> Wrapped:
+    """Return the recipe for a run's environments, or for others with the same preprocessing and mask."""
+    return build_envs(env or config.env, config.preprocess, config.network.get("action_mask"))
+
+
+def build_tests(
+    config: RunConfig, env: dict[str, Any], levels: list[str] | str | None, policy: Acting
+) -> dict[str, Wrapped]:
+    """Return recipes for `env`, under the name "", and for its zero-shot tests. Each is tried now, not hours later."""
+    if isinstance(source := envs_of(config, env).source, EnvSource):
+        env = merged(env, source.when_tested())
+    tests, names = {"": envs_of(config, env)}, [levels] if isinstance(levels, str) else levels
+    if env != config.env and not _fits(tests[""], policy):
+        raise ConfigError("test.env changes the observations' shapes or the actions, so the policy cannot play it.")
+    if not isinstance(family := tests[""].source, LevelFamily):
+        if names:
+            raise ConfigError(f"env={env['name']} has no test levels.")
+        return tests
+    for name, changes in family.tests(names).items():
+        if _fits(make_envs := envs_of(config, merged(env, changes)), policy):
+            tests[name] = make_envs
+        elif names:
+            raise ConfigError(f"The policy cannot play {name}, whose observations have another shape.")
+        else:
+            log.info("The test %s is left out: its observations have another shape.", name)
+    return tests
+
+
+def _fits(make_envs: MakeEnvs, policy: Acting) -> bool:
+    with closing(make_envs(1)) as probe:
+        shapes = {name: space.shape for name, space in probe.obs_spaces.items()}
+        same = all(shapes.get(name) == space.shape for name, space in policy.acting_spaces.items())
+        return same and probe.action_space == policy.action_space
+
+
+def find_entry(preprocess: dict[str, Any], kind: type) -> Any:
+    found = {key: own for key, (part, own) in choose_entries(preprocess).items() if part is kind}
+    if len(found) > 1:
+        raise ConfigError(f"preprocess can hold only one of {' and '.join(found)}.")
+    return next(iter(found.values()), None)

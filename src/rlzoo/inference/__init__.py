@@ -1,0 +1,1 @@
+"""What is done with a trained agent: loading, evaluating, watching and exporting it."""

@@ -1,0 +1,104 @@
+"""Watching an agent: a GIF, or a window."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import chain, takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlzoo import schema
+from rlzoo.config.env_factories import build_tests
+from rlzoo.config.run import EvaluationConfig, RunConfig
+from rlzoo.environment import Envs
+from rlzoo.errors import ConfigError, RunError
+from rlzoo.inference.agent import Agent
+from rlzoo.inference.evaluation import Evaluation, playing
+from rlzoo.inference.loading import open_run
+from rlzoo.monitoring.gallery import write_gif
+from rlzoo.monitoring.window import Window
+from rlzoo.player import AGENT
+from rlzoo.runs.folder import new_file
+from rlzoo.runtime.environ import variables_set
+from rlzoo.schema import Count, Positive, settings
+
+log = logging.getLogger(__name__)
+
+GIF_STEPS = 3000  # a good agent's episode can last for hours, which no viewer would open
+
+
+@settings
+class PlayConfig:
+    episodes: Count = 1
+    player: str = AGENT
+    greedy: bool = False
+    max_episode_steps: Count | None = None  # null: 3,000 in a GIF, and an evaluation's limit in a window
+    levels: str | None = None  # one zero-shot test, in place of the training levels
+    window: bool = False
+    output: Path | None = None  # null: a new file in the run's folder
+    steps_per_second: Positive | None = None  # null: the environment's own pace
+
+
+def play(
+    run: str | Path,
+    *overrides: str,
+    checkpoint: str | Path | None = None,
+    trust: bool = False,
+    config_dirs: Sequence[str | Path] = (),
+    **options: Any,
+) -> Path | None:
+    """Record a saved agent and return the GIF's path, or show it in a window. `options` are those of `PlayConfig`."""
+    seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
+    how = schema.parse(PlayConfig, options)
+    with variables_set({} if how.window else _drawing_off_screen()):  # first, as libraries read them on import
+        config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, how.player, config_dirs)
+        return _play(run, config, agent, how)
+
+
+def _drawing_off_screen() -> dict[str, str]:
+    """Return the environment variables that let environments draw into arrays where there is no screen."""
+    variables = {}
+    screenless = sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+    # Gymnasium starts SDL even to draw into an array. Under SDL's dummy driver, highway-env draws nothing.
+    if screenless or os.environ.get("SDL_VIDEODRIVER") == "dummy":
+        variables["SDL_VIDEODRIVER"] = "offscreen"
+    if screenless and not os.environ.get("MUJOCO_GL"):
+        variables["MUJOCO_GL"] = "egl"
+    return variables
+
+
+def _play(run: str | Path, config: RunConfig, agent: Agent, how: PlayConfig) -> Path | None:
+    path = None if how.window else new_file(run, how.output, "play", ".gif")
+    limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
+    episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
+    result = Evaluation()
+    tests = build_tests(config, config.env, how.levels or [], agent.policy)
+    if len(tests) > 2:  # their pictures may differ in size
+        raise ConfigError(f"play shows one test at a time. Choose from: {', '.join(filter(None, tests))}.")
+    *_, make_envs = tests.values()
+    steps = playing(agent, make_envs, episodes, config.seed, result, render=True)
+    with closing(steps):
+        first = next(steps)
+        pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
+        if path:
+            write_gif(path, pictures, 1 / pace)
+        else:
+            with closing(Window(pace)) as window:
+                for picture in takewhile(lambda _: window.open, pictures):
+                    window.show(picture)
+    if result.returns:
+        log.info("%s", result)
+    return path
+
+
+def _picture(envs: Envs) -> np.ndarray:
+    try:
+        return envs.render()
+    except NotImplementedError:
+        raise ConfigError("This environment cannot be played: it has no rgb_array render mode.") from None
+    except Exception as error:  # graphics libraries raise errors of every type for a missing driver
+        raise RunError(f"The environment could not be drawn: {type(error).__name__}: {error}") from error

@@ -1,0 +1,1 @@
+"""Watching a run: its console, logs, pictures, histograms and episode records."""

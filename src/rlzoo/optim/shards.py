@@ -1,0 +1,100 @@
+"""The gradient of a batch, computed in shards by several threads and several learners."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+from torch import Tensor
+
+from rlzoo.runtime import distributed
+from rlzoo.unroll import Metrics, Unroll
+
+# Takes any part of a batch's indices and returns means over that part, the one to minimise as "loss".
+Loss = Callable[[Tensor], Metrics]
+
+PIECE_STEPS = 512  # whose activations stay near the cache
+
+
+class Shards:
+    """Each thread takes a shard of the batch through the whole forward and backward pass.
+
+    That is faster than torch's threads within each operation, which also spin on the cores that actors need next.
+
+    Args:
+        separate_learners: whether each of several learners keeps the gradient of its own shard.
+    """
+
+    def __init__(self, threads: int, *, separate_learners: bool = False) -> None:
+        self.threads = threads
+        self.separate_learners = separate_learners
+        self.across_learners = distributed.world_size() > 1
+        self._pool = ThreadPoolExecutor(max(1, threads - 1), "rlzoo-learner", torch.set_num_threads, (1,))
+
+    def allocate(self, parameters: list[Tensor]) -> None:
+        """Make room for the gradient of these parameters, once for each thread. The first row collects their sum."""
+        self.parameters = parameters
+        sizes = [parameter.numel() for parameter in parameters]
+        self._rows = parameters[0].new_zeros(self.threads, sum(sizes)).unbind()
+        self._views = [
+            [piece.view_as(parameter) for piece, parameter in zip(row.split(sizes), parameters, strict=True)]
+            for row in self._rows
+        ]
+        self.flat_gradient = self._rows[0]
+        self.gradients = self._views[0]
+
+    def differentiate(self, loss: Loss, index: Tensor, scale: float) -> Metrics:
+        """Leave in `gradients` that of `scale` times the loss over `index`, and return the loss's metrics."""
+        if not self.across_learners:
+            return self._over_threads(loss, index, scale)
+        own = distributed.shard(len(index))
+        fraction = len(own) / len(index)
+        # A learner with no items of its own takes one at no weight, to learn the metrics' names.
+        items = index[own.start : max(own.stop, own.start + 1)]
+        metrics = self._over_threads(loss, items, fraction * scale)
+        if self.separate_learners:
+            self.flat_gradient.mul_(distributed.world_size())  # so that it stands for the whole batch
+        else:
+            distributed.all_reduce(self.flat_gradient)
+        means = distributed.all_reduce(torch.stack(list(metrics.values())) * fraction)
+        return dict(zip(metrics, means, strict=True))
+
+    def _over_threads(self, loss: Loss, index: Tensor, scale: float) -> Metrics:
+        if self.threads == 1:
+            return self.of_one_shard(loss, index, scale, 0)
+        shards = index.tensor_split(min(self.threads, len(index)))
+        fractions = [len(shard) / len(index) for shard in shards]
+        others = [
+            self._pool.submit(self.of_one_shard, loss, shards[row], fractions[row] * scale, row)
+            for row in range(1, len(shards))
+        ]
+        metrics = self.of_one_shard(loss, shards[0], fractions[0] * scale, 0)
+        for row, other in enumerate(others, 1):
+            weight = fractions[row] / sum(fractions[: row + 1])
+            metrics = {name: metrics[name].lerp(value, weight) for name, value in other.result().items()}
+            self.flat_gradient.add_(self._rows[row])
+        return metrics
+
+    def of_one_shard(self, loss: Loss, index: Tensor, weight: float, row: int) -> Metrics:
+        metrics = loss(index)
+        seed = torch.full_like(metrics["loss"], weight)
+        gradients = torch.autograd.grad(metrics["loss"], self.parameters, seed, materialize_grads=True)
+        torch._foreach_copy_(self._views[row], list(gradients))
+        return {name: value.detach() for name, value in metrics.items()}
+
+    def map(self, function: Callable[[Unroll], Tensor], batch: Unroll) -> Tensor:
+        """Return `function`'s [T, B, ...] for a batch without gradients, in pieces that the threads divide."""
+        pieces_per_thread = math.ceil(batch.steps / (self.threads * PIECE_STEPS))
+        count = pieces_per_thread * self.threads if batch.reward.is_cpu else 1
+        pieces = torch.arange(batch.width).tensor_split(min(count, batch.width))
+
+        @torch.no_grad()
+        def work(thread: int) -> list[Tensor]:
+            return [function(batch.part(index)) for index in pieces[thread :: self.threads]]
+
+        others = [self._pool.submit(work, thread) for thread in range(1, self.threads)]
+        results = [work(0), *(other.result() for other in others)]
+        return torch.cat([results[number % self.threads][number // self.threads] for number in range(len(pieces))], 1)
+
+    def close(self) -> None:
+        self._pool.shutdown()

@@ -1,0 +1,94 @@
+"""Dividing one machine between the jobs of a sweep that run at the same time."""
+
+import os
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+
+import torch
+from omegaconf import DictConfig
+
+from rlzoo.runs.locks import try_lock
+from rlzoo.runtime import machine
+
+POLL_SECONDS = 0.2
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+STOP = "stop"  # the file that tells the jobs yet to start that the sweep is ending
+
+
+def jobs_at_once(hydra: DictConfig, jobs: int) -> int:
+    """Return how many of a sweep's jobs the launcher may run on this machine at the same time."""
+    if not hydra.launcher._target_.endswith(("JoblibLauncher", "LocalLauncher")):
+        return 1
+    limits = [jobs, hydra.sweeper.get("n_jobs"), hydra.sweeper.get("max_batch_size"), hydra.launcher.get("n_jobs")]
+    return min(limit for limit in limits if limit and limit > 0)
+
+
+@contextmanager
+def one_share(folder: Path, jobs: int) -> Iterator[None]:
+    """Wait for one of the shares that so many jobs can have, and keep to its cores and its GPU.
+
+    A share is a lock on a file in `folder`, so a job that is killed gives its share back.
+    """
+    shares = min(jobs, machine.cores())
+    each = machine.cores() // shares
+    allowed = sorted(os.sched_getaffinity(0))
+    for number in cycle(range(shares)):
+        if lock := try_lock(folder / f"share_{number}"):
+            break
+        time.sleep(POLL_SECONDS / shares)
+    assert lock is not None
+    try:
+        os.sched_setaffinity(0, allowed[number * each : (number + 1) * each])
+        if torch.cuda.is_available():
+            torch.cuda.set_device(number % torch.cuda.device_count())
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+        lock.release()
+
+
+def stop_and_wait(folder: Path, jobs: int) -> None:
+    """Keep further jobs from starting, and wait until those that hold a share have ended."""
+    (folder / STOP).touch()
+    for number in range(jobs):
+        while not (lock := try_lock(folder / f"share_{number}")):
+            time.sleep(POLL_SECONDS)
+        lock.release()
+
+
+def is_stopping(folder: Path) -> bool:
+    return (folder / STOP).exists()
+
+
+@contextmanager
+def leaving_jobs_to_save(folder: Path) -> Iterator[None]:
+    """Let a first Ctrl-C only stop further jobs. Joblib would answer it by killing those that are saving."""
+
+    def handle(_number: int, _frame: object) -> None:
+        (folder / STOP).touch()
+        signal.signal(signal.SIGINT, before)
+
+    before = signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+    if is_stopping(folder):
+        raise KeyboardInterrupt
+
+
+def restore_gpus(launcher: DictConfig, visible: str | None) -> None:
+    """Show a job of `submitit_local` the GPUs of its sweep, whose CUDA_VISIBLE_DEVICES was `visible`.
+
+    The launcher overwrites the variable with the first `gpus_per_node` numbers, which by default is none.
+    """
+    if not launcher._target_.endswith("LocalLauncher"):
+        return
+    if visible is not None:
+        os.environ[VISIBLE_GPUS] = ",".join(visible.split(",")[: launcher.gpus_per_node])
+    elif launcher.gpus_per_node is None:
+        os.environ.pop(VISIBLE_GPUS, None)

@@ -1,0 +1,1 @@
+"""Starting, resuming and stopping a run, and A3C's supervisor."""
