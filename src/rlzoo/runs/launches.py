@@ -5,6 +5,7 @@ import platform
 import sys
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,18 @@ Values = dict[str, Any]
 
 def describe(step: int) -> Values:
     """Return the entry for a launch of this process, from `step`."""
-    libraries = {name: version(name) for name in LIBRARIES}
     return {
         "time": datetime.now().astimezone().isoformat(timespec="seconds"),
         "step": step,
         "command": sys.orig_argv,
-        "versions": {"rlzoo": __version__, "python": platform.python_version(), **libraries},
+        "versions": {"rlzoo": __version__, "python": platform.python_version(), **_library_versions()},
         "git_revision": git_revision(),
     }
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
 
 
 def read(path: Path) -> list[Values]:

@@ -39,6 +39,7 @@ class Launch:
     def __init__(self, config: RunConfig, folder: RunFolder, trainer: Trainer, signals: Signals) -> None:
         self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
         self.monitor = Chores(config, folder.path, trainer)
+        self._resolved_config = config.resolved()
         self._saved_config: dict[str, Any] | None = None
         recorded = None
         if config.resume:
@@ -73,7 +74,7 @@ class Launch:
             log.info("Steps %s to %s were never saved, so their rows are dropped.", f"{steps:,}", f"{furthest:,}")
         self.recorder.open()
         self.monitor.attach(self.display, self.limits)
-        self.folder.record_launch(self.config.resolved(), steps, self._saved_config)
+        self.folder.record_launch(self._resolved_config, steps, self._saved_config)
         if not trained:
             self._train()
         reason = self.limits.reached() or ""
@@ -219,7 +220,7 @@ class Launch:
         self._write(partial(checkpoints.archive, self.folder.path, self.progress.steps))
 
     def _write(self, write: Callable[[State], None]) -> None:
-        state = {"config": self.config.resolved(), "recorder": self.recorder.state_dict()}
+        state = {"config": self._resolved_config, "recorder": self.recorder.state_dict()}
         state |= self.trainer.state_dict()  # which takes all the learners
         if distributed.rank() == 0:
             self.saver.save(write, state)
