@@ -1,25 +1,31 @@
-import os
+import gc
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
 import rlzoo
+from rlzoo.runtime import process
 
 import toy_envs  # noqa: F401 - registers the toy tasks
+from helpers import PYTHONPATH
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+process.tune()  # as the command does, which makes full garbage collections rare
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules stay to the end, so no collection need look at them
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """Each test runs in a folder of its own, from one seed, and its subprocesses can import the toy tasks."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", PYTHONPATH)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     torch.manual_seed(0)
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
+from fork_server import ForkedPython
 
 import rlzoo
 from rlzoo.assembly.build import build_trainer
@@ -15,6 +17,8 @@ from rlzoo.config.composition import typed
 from rlzoo.runs import checkpoints
 
 ROOT = Path(__file__).parents[1]
+# With this, other processes can import the toy tasks.
+PYTHONPATH = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
 ALGOS = ["vtrace", "ppo", "a2c", "acer"]
 
 
@@ -69,17 +73,36 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def python(*arguments, executable=sys.executable):
-    done = subprocess.run([executable, *map(str, arguments)], capture_output=True, text=True, timeout=300, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def start_python(*arguments, fresh=False, **options):
+    """Start `python ARGUMENTS` as a process of its own. It takes, and acts like, a `subprocess.Popen` of text.
+
+    Unless it must be `fresh`, it is forked with torch and rlzoo imported, which saves seconds. It is fresh anyway where
+    a fork would show: with the interpreter's own flags, another PYTHONPATH, or a program that reads `sys.modules`.
+    """
+    words = [str(argument) for argument in arguments]
+    has_flags = words[0].startswith("-") and words[0] not in ("-c", "-m")
+    has_other_path = options.get("env", os.environ).get("PYTHONPATH") != PYTHONPATH
+    if fresh or has_flags or has_other_path or any("sys.modules" in word for word in words):
+        return subprocess.Popen([sys.executable, *words], text=True, **options)
+    return ForkedPython(words, **options)
+
+
+def python(*arguments, fresh=False):
+    """Run `start_python` to its end, and return its output."""
+    with start_python(*arguments, fresh=fresh, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            output, errors = process.communicate(timeout=300)
+        finally:
+            process.kill()
+    assert process.returncode == 0, output + errors
+    return output
 
 
 @contextmanager
 def running(*overrides):
     """Start the command in `run_dir=run`, and yield its process once it has logged a row."""
-    words = [sys.executable, "-m", "rlzoo", "run_dir=run", "total_steps=1e9", "log.every_seconds=0.1", *overrides]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+    words = ["-m", "rlzoo", "run_dir=run", "total_steps=1e9", "log.every_seconds=0.1", *overrides]
+    with start_python(*words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         try:
             log = Path("run/metrics.jsonl")
             wait_for(lambda: process.poll() is not None or (log.exists() and log.stat().st_size))
