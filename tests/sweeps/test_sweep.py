@@ -17,7 +17,7 @@ import yaml
 import rlzoo
 from rlzoo.reports import sweep_table
 from rlzoo.runtime import machine
-from rlzoo.sweeps.partitions import one_share
+from rlzoo.sweeps.partitions import one_partition
 
 from helpers import ROOT, assert_equal, contents, episodes, metrics, python, summary, toy, wait_for, weights
 
@@ -171,7 +171,7 @@ def test_parallel_jobs_share_out_the_cores_and_learn_what_they_would_alone(launc
 
 def test_jobs_hold_different_cores_and_one_too_many_waits(tmp_path):
     def hold(_):
-        with one_share(tmp_path, 99):
+        with one_partition(tmp_path, 99):
             held.append(os.sched_getaffinity(0))
             release.wait()
 

@@ -1,37 +1,33 @@
 """The options of each config group, from YAML files and from the registries."""
 
+import copy
 import inspect
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hydra import version
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.defaults_list import DefaultsList, create_defaults_list
-from hydra._internal.sources_registry import SourcesRegistry
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import ConfigSearchPath
-from hydra.core.config_store import ConfigStore
-from hydra.core.utils import setup_globals
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-
 from rlzoo import registry
-from rlzoo.config import option_files
-from rlzoo.config.option_files import OptionSource
-from rlzoo.config.overrides import Overrides, parse_line
+from rlzoo.config import hydra_adapter, option_files
+from rlzoo.config.hydra_adapter import Composed
+from rlzoo.config.option_files import BUILT_IN, GLOBAL, OptionFile
+from rlzoo.config.overrides import Overrides
 from rlzoo.envs.games import UNPLAYABLE, atari_games
 from rlzoo.errors import ConfigError, unknown
 
-BUILT_IN = Path(__file__).parents[1] / "conf"
 USE_TUNED = "use_tuned"  # in an experiment's file: false leaves out conf/tuned, as a published recipe must
+
+Choices = dict[str, Any]  # each group's option, or for `preprocess` a list of them
+
+# The last result for each set of choices. It is used again only if every file that went into it still reads the same.
+_compositions: dict[tuple[str, ...], Composed] = {}
 
 
 class Experiment(NamedTuple):
     """What an experiment's file says, with the experiments that it builds on."""
 
-    choices: dict[str, Any]  # group -> option
+    choices: Choices
     values: dict[str, Any]
     use_tuned: bool = True
 
@@ -39,7 +35,8 @@ class Experiment(NamedTuple):
 class Catalog:
     """The user's `config_dirs`, then each plugin's conf/, then rlzoo's. The first to have an option provides it.
 
-    Use it within `opened`. It has a Hydra loader of its own, so it also works inside another Hydra application.
+    Atari games and registered classes are options without files. A catalog reads each file once, so make a new one
+    to see edits. `load`, `experiment` and `options` must be called within `opened`.
     """
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
@@ -52,50 +49,44 @@ class Catalog:
         plugin_dirs = [Path(module.__file__ or "").with_name("conf") for module in registry.plugins()]
         self.added_dirs = [*own_dirs, *filter(Path.is_dir, plugin_dirs)]
         self.directories = [*self.added_dirs, BUILT_IN]
-
-    def search_path(self) -> ConfigSearchPath:
-        path = create_config_search_path(f"file://{BUILT_IN}")
-        SourcesRegistry.instance().register(OptionSource)
-        for directory in self.added_dirs:
-            path.prepend("rlzoo", f"{OptionSource.scheme()}://{directory}", anchor="main")
-        return path
+        self._files: dict[str, OptionFile | None] = {}
 
     @contextmanager
     def opened(self) -> Iterator["Catalog"]:
-        """Lend Hydra the options that have no file, and leave its global state as it was."""
-        store, base = ConfigStore.instance(), version.VersionBase.instance()
-        before, version_before = {group: store.repo.pop(group, None) for group in registry.PACKAGES}, base.version_base
-        try:
-            version.setbase("1.3")
-            setup_globals()
-            for game in atari_games():
-                node = {"defaults": [{"override /preprocess": "atari"}], "env": {"name": "atari", "game": game}}
-                store.store(game, node, group="env", package="_global_")
-            for group in registry.PACKAGES:
-                for name in registry.added_parts(group):
-                    if not self.has(f"{group}/{name}"):
-                        store.store(name, {name: {}} if group == "preprocess" else {"name": name}, group=group)
+        with hydra_adapter.hydra_set_up():
             yield self
-        finally:
-            base.version_base = version_before
-            for group, options in before.items():
-                store.repo.pop(group, None)
-                store.repo.update({group: options} if options else {})
+
+    # Which options there are
+
+    def has(self, option: str) -> bool:
+        """Return whether an option such as `algo/ppo` has a file."""
+        return self._path(option) is not None
+
+    def file(self, option: str) -> OptionFile | None:
+        """Return an option's YAML, which is made up for a game or a registered class that has no file."""
+        if option not in self._files:
+            path = self._path(option)
+            self._files[option] = option_files.read(option, path) if path else _implied_file(option)
+        return self._files[option]
+
+    def names(self, group: str) -> list[str]:
+        games = atari_games() if group == "env" else []
+        return sorted({*self.describe(group), *games})
 
     def describe(self, group: str) -> dict[str, str]:
         """Return a line about each option but the games: its file's first comment, or its class's docstring."""
-        added = registry.added_parts(group) if group in registry.PACKAGES else {}
-        lines = {name: inspect.cleandoc(part.__doc__ or "").partition("\n")[0] for name, part in added.items()}
+        lines = {}
+        for name, part in _added_parts(group).items():
+            lines[name] = inspect.cleandoc(part.__doc__ or "").partition("\n")[0]
         for directory in reversed(self.directories):
-            for file in option_files.listed(directory / group):
-                lines[file.stem] = option_files.description(file)
+            for path in option_files.listed(directory / group):
+                lines[path.stem] = option_files.description(path)
         return dict(sorted(lines.items()))
 
-    def has(self, option: str) -> bool:
-        return any(option_files.find(directory, option) for directory in self.directories)
-
-    def checked_choices(self, overrides: Overrides) -> dict[str, Any]:
-        choices = {g: o for g, o in overrides.choices.items() if (g, o) != ("experiment", "none")}
+    def checked_choices(self, overrides: Overrides) -> Choices:
+        choices = dict(overrides.choices)
+        if choices.get("experiment") == "none":
+            del choices["experiment"]
         for group, option in choices.items():
             if isinstance(option, list) and group != "preprocess":
                 raise ConfigError(f"{group} takes one option, not {option}. To sweep, use -m and no brackets.")
@@ -104,56 +95,75 @@ class Catalog:
         return choices
 
     def check(self, group: str, name: str) -> None:
-        known = [*self.describe(group), *(atari_games() if group == "env" else ())]
+        """Refuse an option that does not exist, or that is ambiguous."""
+        option = f"{group}/{name}"
         if group == "env" and name in UNPLAYABLE:
             raise ConfigError(f"ALE has the ROM of {name} but cannot play it.")
-        if name not in known and not self.has(f"{group}/{name}"):
-            error = unknown(group, name, known)
-            looks_like_id = group == "env" and "-v" in name
-            raise ConfigError(f"{error} For a Gymnasium id, use env=gym env.id={name}") if looks_like_id else error
-        if group in registry.PACKAGES and (part := registry.added_parts(group).get(name)):
-            files = (option_files.find(directory, f"{group}/{name}") for directory in self.directories)
-            if next(filter(None, files), None) == BUILT_IN / group / f"{name}.yaml":
-                raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
+        if self.file(option) is None:
+            error = unknown(group, name, self.names(group))
+            if group == "env" and "-v" in name:
+                raise ConfigError(f"{error} For a Gymnasium id, use env=gym env.id={name}")
+            raise error
+        part = _added_parts(group).get(name)
+        if part and self._path(option) == BUILT_IN / f"{option}.yaml":
+            raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
 
-    def load(self, choices: dict[str, Any]) -> dict[str, Any]:
-        """Return the merged YAML of the chosen options, unresolved."""
-        with self._composing(choices) as (loader, files):
-            config = loader._compose_config_from_defaults_list(files.defaults, loader.repository)
-        values: Any = OmegaConf.to_container(config)
+    def _path(self, option: str) -> Path | None:
+        for directory in self.directories:
+            if path := option_files.find(directory, option):
+                return path
+        return None
+
+    # What chosen options say
+
+    def load(self, choices: Choices) -> dict[str, Any]:
+        """Return the merged YAML of the chosen options and the other groups' defaults, unresolved."""
+        values = copy.deepcopy(self._composed(choices).values)
         if "experiment" in choices:
             values.pop(USE_TUNED, None)
         return values
 
-    def experiment(self, choices: dict[str, Any]) -> Experiment:
+    def experiment(self, choices: Choices) -> Experiment:
         """Return the chosen experiment apart from the other layers. It is empty if none is chosen."""
         if "experiment" not in choices:
             return Experiment({}, {})
-        with self._composing(choices) as (loader, files):
-            own = [file for file in files.defaults if (file.config_path or "").startswith("experiment/")]
-            values: Any = OmegaConf.to_container(loader._compose_config_from_defaults_list(own, loader.repository))
-            sources: list[Any] = [loader.repository.load_config(file.config_path or "") for file in own]
-        entries = [entry for source in sources for entry in source.defaults_list if entry.is_override()]
-        chosen = {entry.group.lstrip("/"): entry.value for entry in entries}
+        composed = self._composed(choices, merge_only="experiment/")
+        values = copy.deepcopy(composed.values)
         use_tuned = values.pop(USE_TUNED, True)
         if not isinstance(use_tuned, bool):
             raise ConfigError(f"{USE_TUNED} should be true or false, got {use_tuned!r}.")
-        return Experiment({group: chosen[group] for group in registry.PACKAGES if chosen.get(group)}, values, use_tuned)
+        own_choices = {group: option for group in registry.PACKAGES if (option := composed.overridden.get(group))}
+        return Experiment(own_choices, values, use_tuned)
 
-    def options(self, choices: dict[str, Any]) -> dict[str, Any]:
+    def options(self, choices: Choices) -> Choices:
         """Return the option that each group comes to, as one option may choose others."""
-        with self._composing(choices) as (_, files):
-            return files.overrides.known_choices
+        return dict(self._composed(choices).options)
 
-    @contextmanager
-    def _composing(self, choices: dict[str, Any]) -> Iterator[tuple[ConfigLoaderImpl, DefaultsList]]:
-        """Hydra's own settings are left out. A run reads none, and they would take most of the time."""
-        lines = [f"{group}=[{','.join(o)}]" if isinstance(o, list) else f"{group}={o}" for group, o in choices.items()]
-        loader, overrides = ConfigLoaderImpl(self.search_path()), list(map(parse_line, lines))
-        try:
-            yield loader, create_defaults_list(loader.repository, "config", overrides, False, skip_missing=False)
-        except ConfigError:
-            raise
-        except (HydraException, ValueError) as error:  # the latter is for a malformed defaults list
-            cause = (str(error) or str(error.__cause__)).partition("Config search path")[0]
-            raise ConfigError(f"Cannot compose {' '.join(lines)}: {' '.join(cause.split())}") from error
+    def _composed(self, choices: Choices, merge_only: str = "") -> Composed:
+        lines = [_as_override(group, option) for group, option in choices.items()]
+        key = (merge_only, *lines)
+        known = _compositions.get(key)
+        # In the order of Hydra's reading, so that a file which is no longer needed is not read.
+        if known is None or any(self.file(option) != file for option, file in known.files.items()):
+            known = _compositions[key] = hydra_adapter.compose(self, lines, merge_only)
+        return known
+
+
+def _as_override(group: str, option: str | list[str]) -> str:
+    return f"{group}=[{','.join(option)}]" if isinstance(option, list) else f"{group}={option}"
+
+
+def _added_parts(group: str) -> dict[str, type]:
+    return registry.added_parts(group) if group in registry.PACKAGES else {}
+
+
+def _implied_file(option: str) -> OptionFile | None:
+    """Return what the file of a registered class or an Atari game would say."""
+    group, _, name = option.partition("/")
+    if name in _added_parts(group):
+        values: dict[str, Any] = {name: {}} if group == "preprocess" else {"name": name}
+        return OptionFile(option, option, json.dumps(values, ensure_ascii=False))
+    if group == "env" and name in atari_games():
+        values = {"defaults": [{"override /preprocess": "atari"}], "env": {"name": "atari", "game": name}}
+        return OptionFile(option, option, f"# @package {GLOBAL}\n{json.dumps(values)}")
+    return None

@@ -1,14 +1,12 @@
-"""The YAML files of users' and plugins' options, as editors save them."""
+"""The YAML files of options, read as editors save them."""
 
 import io
 import re
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
-from hydra._internal.core_plugins.file_config_source import FileConfigSource
-from hydra.core.object_type import ObjectType
-from hydra.plugins.config_source import ConfigResult
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -16,21 +14,75 @@ from rlzoo.envs.files import read_text
 from rlzoo.errors import ConfigError
 from rlzoo.registry import PACKAGES
 
+BUILT_IN = Path(__file__).parents[1] / "conf"
 SUFFIXES = (".yaml", ".yml")
-LARGEST_FILE = 1_000_000
+MOST_CHARACTERS = 1_000_000
 GLOBAL = "_global_"
-# A file of such a name beside the groups' folders is the root of the user's own Hydra application, not an option.
+# Outside rlzoo's own folder, a file of such a name is the root of the user's own Hydra application, not an option.
 ROOTS = ("config", "sweep")
 _PREAMBLE = re.compile(r"\s*(#|%|---|$)")
 _PACKAGE = re.compile(r"(?:---)?\s*#\s*@package\s+(\S+)")
 
 
+class OptionFile(NamedTuple):
+    """An option's text at the time it was read. Two are equal only if they mean the same, so one can key a cache."""
+
+    option: str  # such as algo/ppo
+    origin: str  # what messages call it, usually its path
+    text: str
+
+    def package(self) -> str | None:
+        """Return the section that the file's values go in, or None for that of its group.
+
+        Hydra's own reader misses `# @package` after a BOM, a `---` or another comment.
+        """
+        for line in takewhile(_PREAMBLE.match, self.text.splitlines()):
+            if header := _PACKAGE.match(line):
+                return header[1]
+        # An experiment has no section of its own.
+        return GLOBAL if self.option.startswith("experiment/") else None
+
+    def parse(self) -> DictConfig:
+        try:
+            config = OmegaConf.load(io.StringIO(self.text))
+        except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:  # the last is for a lone number
+            cause = " ".join(str(error).replace('in "<file>", ', "at ").split())
+            raise ConfigError(f"The config file {self.origin} is malformed: {cause}") from None
+        if not isinstance(config, DictConfig):
+            raise ConfigError(
+                f"The config file {self.origin} holds a list, where it should hold keys and their values."
+            )
+        if self.package() == GLOBAL:
+            self._check_sections(config)
+        return config
+
+    def _check_sections(self, config: DictConfig) -> None:
+        for group, value in config.items_ex(resolve=False, keys=list(PACKAGES)):
+            if not isinstance(value, DictConfig):
+                raise ConfigError(
+                    f"In {self.origin}, {group!s} takes settings, not {value!r}. "
+                    f"To choose an option, list `override /{group!s}: OPTION` under `defaults`."
+                )
+
+
+def without_suffix(name: str) -> str:
+    """Return the option that an entry of a defaults list names. Hydra lets it end in `.yaml`."""
+    return re.sub(r"\.ya?ml$", "", name)
+
+
 def find(directory: Path, option: str) -> Path | None:
     """Return the file of an option such as `algo/ppo`, if `directory` has it."""
-    found = [path for suffix in SUFFIXES if (path := directory / f"{option}{suffix}").is_file()]
+    if option in ROOTS and directory != BUILT_IN:
+        return None
+    candidates = [directory / f"{option}{suffix}" for suffix in SUFFIXES]
+    found = [path for path in candidates if path.is_file()]
     if len(found) > 1:
         raise ConfigError(f"{found[0]} and {found[1].name} define the same option. Remove one.")
     return found[0] if found else None
+
+
+def read(option: str, path: Path) -> OptionFile:
+    return OptionFile(option, str(path), read_text(path, "config file", MOST_CHARACTERS))
 
 
 def listed(folder: Path) -> list[Path]:
@@ -40,64 +92,7 @@ def listed(folder: Path) -> list[Path]:
 
 def description(path: Path) -> str:
     """Return a file's first comment. A file that is not text is refused only when it is chosen."""
-    comments = (line for line in path.read_text("utf-8-sig", "replace").splitlines() if line.startswith("# "))
-    return next((line[2:] for line in comments if "@package" not in line), "")
-
-
-class OptionSource(FileConfigSource):
-    """Hydra's own reader skips `.yml` files, and misses `# @package` after a BOM, a `---` or another comment."""
-
-    @staticmethod
-    def scheme() -> str:
-        return "rlzoo"
-
-    def is_config(self, config_path: str) -> bool:
-        return self._file(config_path) is not None
-
-    def list(self, config_path: str, results_filter: ObjectType | None) -> list[str]:
-        folder = Path(self.path, config_path)
-        groups = [path.name for path in folder.iterdir() if path.is_dir()]
-        options = [path.stem for path in listed(folder)]
-        by_filter = {ObjectType.GROUP: groups, ObjectType.CONFIG: options, None: groups + options}
-        return sorted(set(by_filter[results_filter]))
-
-    def load_config(self, config_path: str) -> ConfigResult:
-        path = self._file(config_path)
-        assert path, "Hydra asks is_config first"
-        text = read_text(path, "config file", LARGEST_FILE)
-        config = _parsed(path, text)
-        package = _package(text)
-        if package is None and config_path.startswith("experiment/"):
-            package = GLOBAL  # an experiment has no section of its own
-        if package == GLOBAL:
-            _check_sections(path, config)
-        return ConfigResult(self.provider, self.full_path(), config, {"package": package})
-
-    def _file(self, config_path: str) -> Path | None:
-        option = re.sub(r"\.ya?ml$", "", config_path)
-        return None if option in ROOTS else find(Path(self.path), option)
-
-
-def _parsed(path: Path, text: str) -> DictConfig:
-    try:
-        config = OmegaConf.load(io.StringIO(text))
-    except (yaml.YAMLError, OmegaConfBaseException, OSError) as error:  # the last is for a lone number
-        cause = " ".join(str(error).replace('in "<file>", ', "at ").split())
-        raise ConfigError(f"The config file {path} is malformed: {cause}") from None
-    if not isinstance(config, DictConfig):
-        raise ConfigError(f"The config file {path} holds a list, where it should hold keys and their values.")
-    return config
-
-
-def _package(text: str) -> str | None:
-    headers = map(_PACKAGE.match, takewhile(_PREAMBLE.match, text.splitlines()))
-    return next((header[1] for header in headers if header), None)
-
-
-def _check_sections(path: Path, config: DictConfig) -> None:
-    for group, value in config.items_ex(resolve=False, keys=list(PACKAGES)):
-        if not isinstance(value, DictConfig):
-            raise ConfigError(
-                f"In {path}, {group!s} takes settings, not {value!r}. "
-                f"To choose an option, list `override /{group!s}: OPTION` under `defaults`."
-            )
+    for line in path.read_text("utf-8-sig", "replace").splitlines():
+        if line.startswith("# ") and "@package" not in line:
+            return line.removeprefix("# ")
+    return ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -17,6 +18,7 @@ PATH_KEYS = ("run_dir", "resume", "init_from", "checkpoint", "output", "hydra.ru
 
 
 def quoted(text: str) -> str:
+    """Return text as the value of an override, whatever characters it holds."""
     return QuotedString(text, Quote.single).with_quotes()
 
 
@@ -30,6 +32,7 @@ def escaped(value: Any) -> Any:
 
 
 def is_for_hydra(line: str) -> bool:
+    """Return whether an override is of Hydra's own settings, such as its launcher."""
     return line.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
@@ -38,10 +41,13 @@ def with_path_quoted(line: str, *, sweep: bool = False) -> str:
     key, _, value = line.partition("=")
     if key.lstrip("+") not in PATH_KEYS or value in ("", "null") or value[0] in "'\"{":
         return line
-    return f"{key}={','.join(map(quoted, value.split(',') if sweep else [value]))}"
+    paths = value.split(",") if sweep else [value]
+    return f"{key}={','.join(map(quoted, paths))}"
 
 
+@lru_cache(maxsize=4096)
 def parse_line(line: str) -> Override:
+    """Return one parsed override. Callers share it, and must not change it."""
     if "=" not in line and not line.startswith("~"):
         raise ConfigError(f"Expected an override such as 'seed=1', got {line!r}.")
     try:
@@ -54,8 +60,10 @@ def parse_line(line: str) -> Override:
 
 @dataclass
 class Overrides:
-    choices: dict[str, Any] = field(default_factory=dict)  # group -> option, or a list of them
-    values: list[Override] = field(default_factory=list)
+    """A command's overrides, of two sorts: `algo=ppo` chooses an option, and `algo.clip=0.1` sets a value."""
+
+    choices: dict[str, Any] = field(default_factory=dict)  # each group's option, or a list of them
+    values: list[Override] = field(default_factory=list)  # in order, with deletions such as ~preprocess.flatten
 
     @staticmethod
     def parse(lines: Iterable[str]) -> "Overrides":
@@ -78,7 +86,12 @@ class Overrides:
         return overrides
 
     def get(self, key: str) -> Any:
+        """Return the last value given for `key`, or None."""
         return next((item.value() for item in reversed(self.values) if item.key_or_group == key), None)
+
+    def assignments(self) -> list[Override]:
+        """Return `values` without the deletions."""
+        return [override for override in self.values if not override.is_delete()]
 
     def apply(self, config: dict[str, Any]) -> None:
         """Set the values in a plain config. A `+` makes no difference: the schemas decide which keys exist."""

@@ -1,28 +1,15 @@
-"""What a command's overrides ask for: its jobs, and its values in the form of a run's settings."""
+"""What a command's overrides ask for: its values, in the form of a run's settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from rlzoo.reports.settings import UNSET, as_text, flat
 
 
-def with_params(params: Mapping[Any, Any] | None, lines: Sequence[str]) -> list[str]:
-    """Return the overrides that a sweeper goes by: `hydra.sweeper.params`, and then the command's own."""
-    return [*(f"{key}={value}" for key, value in (params or {}).items()), *lines]
-
-
-def grid(params: Mapping[Any, Any] | None, lines: Sequence[str]) -> list[list[str]]:
-    """Return each job's overrides, as Hydra's basic sweeper writes and orders them."""
-    (jobs,) = BasicSweeper.split_arguments(OverridesParser.create().parse_overrides(with_params(params, lines)), None)
-    return jobs
-
-
-def typed_values(words: Iterable[str]) -> dict[str, list[str]]:
+def values_given(words: Iterable[str]) -> dict[str, list[str]]:
     """Return each key's value, or its several in a sweep. Words that are not overrides are passed over."""
     values: dict[str, list[str]] = {}
     for word in words:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-from rlzoo.reports.commands import typed_values
+from rlzoo.reports.commands import values_given
 from rlzoo.reports.settings import UNSET, Settings, differing, flat
 
 UNKNOWN = "?"
@@ -54,7 +54,7 @@ def _typed_so_far(launches: Sequence[Launch]) -> list[dict[str, list[str]]]:
     """Return the overrides in force at each launch: `resume=DIR` keeps the earlier ones, and `resume=auto` does not."""
     in_force: list[dict[str, list[str]]] = []
     for launch in launches:
-        typed = typed_values(launch.command)
+        typed = values_given(launch.command)
         keeps_earlier = in_force and typed.get("resume") != ["auto"]
         in_force.append(in_force[-1] | typed if keeps_earlier else typed)
     return in_force

@@ -11,11 +11,12 @@ import yaml
 from hydra.errors import HydraException
 
 from rlzoo.errors import ConfigError
-from rlzoo.reports.commands import grid, typed_values
+from rlzoo.reports.commands import values_given
 from rlzoo.reports.reading import cause, read_config, read_record, runs_under
 from rlzoo.reports.saving import save
 from rlzoo.reports.settings import Grouping, Settings, differing, flat, is_placement, is_under
 from rlzoo.runs.layout import Files, Folders
+from rlzoo.sweeps.grid import grid, with_params
 
 MANIFEST = "jobs.json"  # the overrides of the job in each folder, once a sweep has been resumed
 HYDRAS_RECORD = "multirun.yaml"  # the last command
@@ -58,7 +59,13 @@ def assign_folders(root: Path, jobs: Sequence[Job], *, own_files: bool) -> list[
 
 
 def _matched(jobs: Sequence[Job], saved: dict[str, Settings], known: dict[str, list[str]]) -> dict[int, str]:
-    """Return the folders of the jobs that have a run, by the jobs' numbers. The closest pairs are made first."""
+    """Return the folders of the jobs that have a run, by the jobs' numbers. The closest pairs are made first.
+
+    Args:
+        jobs: those of the present command.
+        saved: the settings of the run in each folder.
+        known: the overrides of the job that made each folder, where they are known.
+    """
     wanted = [_without_place(job.config) for job in jobs]
     identities = [_identity(settings) for settings in wanted]
     saved_identities = {name: _identity(settings) for name, settings in saved.items()}
@@ -66,7 +73,8 @@ def _matched(jobs: Sequence[Job], saved: dict[str, Settings], known: dict[str, l
     pairs = []
     for number, job in enumerate(jobs):
         # `total_steps` or `backend.workers` may change on resuming, unless the grid sweeps over them.
-        swept = differing(x for x, identity in zip(wanted, identities, strict=True) if identity == identities[number])
+        alike = [other for other, identity in zip(wanted, identities, strict=True) if identity == identities[number]]
+        swept = differing(alike)
         command = _learning_overrides(job.overrides)
         for name, settings in saved.items():
             if any(settings.get(key) != wanted[number].get(key) for key in swept):
@@ -77,9 +85,10 @@ def _matched(jobs: Sequence[Job], saved: dict[str, Settings], known: dict[str, l
                 settings.get(key) == wanted[number].get(key) for key in _keys_set_by(command, wanted[number])
             )
             if same_settings or same_command:
-                pairs.append((not same_settings, len(differing([settings, wanted[number]])), number, name))
+                distance = (not same_settings, len(differing([settings, wanted[number]])))
+                pairs.append((distance, number, name))
     folders: dict[int, str] = {}
-    for *_, number, name in sorted(pairs):
+    for _, number, name in sorted(pairs):
         if number not in folders and name not in folders.values():
             folders[number] = name
     return folders
@@ -105,8 +114,12 @@ def _identity(settings: Settings) -> Settings:
 
 
 def _learning_overrides(lines: Sequence[str]) -> dict[str, list[str]]:
-    typed = typed_values(lines)
-    return {key: x for key, x in typed.items() if not is_placement(key) or key in ("seed", "method", "backend.max_lag")}
+    """Return the overrides that decide what a job learns, by key."""
+    return {
+        key: values
+        for key, values in values_given(lines).items()
+        if not is_placement(key) or key in ("seed", "method", "backend.max_lag")
+    }
 
 
 def _keys_set_by(command: dict[str, list[str]], settings: Settings) -> list[str]:
@@ -140,7 +153,7 @@ def _earlier_overrides(root: Path) -> dict[str, list[str]]:
         if path.name == MANIFEST:
             return _OVERRIDES_BY_FOLDER.validate_json(path.read_bytes())
         hydra = yaml.safe_load(path.read_bytes())["hydra"]
-        jobs = grid(hydra["sweeper"].get("params"), hydra["overrides"]["task"])
+        jobs = grid(with_params(hydra["sweeper"].get("params"), hydra["overrides"]["task"]))
     except (OSError, ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError, HydraException) as error:
         raise ConfigError(f"Cannot read {path}: {cause(error)}. Remove it, and the sweep goes on without.") from error
     return {str(number): job for number, job in enumerate(jobs) if (root / str(number) / Files.CONFIG).exists()}

@@ -27,22 +27,26 @@ def jobs_at_once(hydra: DictConfig, jobs: int) -> int:
     return min(limit for limit in limits if limit and limit > 0)
 
 
-@contextmanager
-def one_share(folder: Path, jobs: int) -> Iterator[None]:
-    """Wait for one of the shares that so many jobs can have, and keep to its cores and its GPU.
+def is_joblib(launcher: DictConfig) -> bool:
+    return launcher._target_.endswith("JoblibLauncher")
 
-    A share is a lock on a file in `folder`, so a job that is killed gives its share back.
+
+@contextmanager
+def one_partition(folder: Path, jobs: int) -> Iterator[None]:
+    """Wait for one of the partitions that so many jobs can have, and keep to its cores and its GPU.
+
+    A partition is held by a lock on a file in `folder`, so a job that is killed gives its partition back.
     """
-    shares = min(jobs, machine.cores())
-    each = machine.cores() // shares
+    partitions = min(jobs, machine.cores())
+    cores_each = machine.cores() // partitions
     allowed = sorted(os.sched_getaffinity(0))
-    for number in cycle(range(shares)):
-        if lock := try_lock(folder / f"share_{number}"):
+    for number in cycle(range(partitions)):
+        if lock := try_lock(folder / f"partition_{number}"):
             break
-        time.sleep(POLL_SECONDS / shares)
+        time.sleep(POLL_SECONDS / partitions)
     assert lock is not None
     try:
-        os.sched_setaffinity(0, allowed[number * each : (number + 1) * each])
+        os.sched_setaffinity(0, allowed[number * cores_each : (number + 1) * cores_each])
         if torch.cuda.is_available():
             torch.cuda.set_device(number % torch.cuda.device_count())
         yield
@@ -52,10 +56,10 @@ def one_share(folder: Path, jobs: int) -> Iterator[None]:
 
 
 def stop_and_wait(folder: Path, jobs: int) -> None:
-    """Keep further jobs from starting, and wait until those that hold a share have ended."""
+    """Keep further jobs from starting, and wait until those that hold a partition have ended."""
     (folder / STOP).touch()
     for number in range(jobs):
-        while not (lock := try_lock(folder / f"share_{number}")):
+        while not (lock := try_lock(folder / f"partition_{number}")):
             time.sleep(POLL_SECONDS)
         lock.release()
 

@@ -35,7 +35,9 @@ def is_objective(line: str) -> bool:
 
 
 def objectives(lines: Sequence[str]) -> list[str]:
-    named = ["score", *(parse_line(line).value() for line in lines if is_objective(line))][-1]
+    """Return the names of what a search measures, from the last `objective=` among its overrides."""
+    given = [parse_line(line).value() for line in lines if is_objective(line)]
+    named = given[-1] if given else "score"
     return [str(name) for name in (named if isinstance(named, list) else [named])]
 
 
@@ -45,8 +47,8 @@ def check_job(lines: Sequence[str], config: DictConfig, sweeper: DictConfig) -> 
         if any(map(is_objective, lines)):
             raise ConfigError("objective has an effect only in a search. Add hydra/sweeper=optuna.")
         return
-    names, direction = objectives(lines), sweeper.get("direction")
-    if len(names) != (len(direction) if isinstance(direction, ListConfig) else 1):
+    names = objectives(lines)
+    if len(names) != len(_directions(sweeper)):
         raise ConfigError("hydra.sweeper.direction needs one entry for each objective, as in [maximize,minimize].")
     if config.resume:
         raise ConfigError("A trial cannot resume another's run. To continue a search, use hydra.sweeper.storage.")
@@ -77,14 +79,17 @@ def measure(run: Run, name: str) -> float:
 def results(root: Path, sweeper: DictConfig, lines: Sequence[str]) -> str:
     """Return a table of the trials, the best by the first objective first, and then the best one's overrides."""
     names = objectives(lines)
-    direction = sweeper.get("direction")
-    first = direction[0] if isinstance(direction, ListConfig) else direction
-    sign = -1 if str(first).endswith("maximize") else 1
+    sign = -1 if _directions(sweeper)[0].endswith("maximize") else 1
     trials = {run: _values(run, names) for run in runs_under(root)}
     if not trials:
         return ""
     ranked = sorted(trials.items(), key=lambda trial: sign * trial[1][0] if trial[1] else math.inf)
     return "\n".join([trial_table(names, dict(ranked)), *_best_trials(root)])
+
+
+def _directions(sweeper: DictConfig) -> list[str]:
+    direction = sweeper.get("direction")
+    return [str(item) for item in direction] if isinstance(direction, ListConfig) else [str(direction)]
 
 
 def _values(folder: Path, names: Sequence[str]) -> list[float] | None:
@@ -102,8 +107,9 @@ def _best_trials(root: Path) -> list[str]:
         return []
     found = yaml.safe_load(path.read_text())
     trials = found.get("solutions") or [{"values": [found["best_value"]], "params": found["best_params"]}]
-    return [
-        f"Best: {', '.join(f'{value:.6g}' for value in trial['values'])} with "
-        + shlex.join(f"{key}={value}" for key, value in trial["params"].items())
-        for trial in trials
-    ]
+    lines = []
+    for trial in trials:
+        values = ", ".join(f"{value:.6g}" for value in trial["values"])
+        overrides = shlex.join(f"{key}={value}" for key, value in trial["params"].items())
+        lines.append(f"Best: {values} with {overrides}")
+    return lines
