@@ -28,7 +28,8 @@ PROGRAM = """
 from rlzoo.runtime import process
 process.ignore_stop_signals()  # before the seconds that torch takes to import
 process.tune()
-from rlzoo.backends import worker
+with process.importing():
+    from rlzoo.backends import worker
 worker.main()
 """
 

@@ -7,42 +7,41 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from rlzoo.environment import Envs, Step
 from rlzoo.unroll import Episode, Trace
 
-INFO_KEYS, INFO_CHARACTERS = 64, 500  # the most that is kept of a step's info, and of each text in it
-PICTURE_SIDE = 400  # pixels, at most
+MAX_INFO_KEYS = 64  # kept of a step's info
+MAX_INFO_CHARACTERS = 500  # kept of each text in it
+MAX_PICTURE_SIDE = 400  # pixels
 
 
 @dataclass(frozen=True)
 class Tracing:
-    """A request for a `Trace` of each column."""
+    """A request for a `Trace` of each trajectory."""
 
-    info: bool
-    pictures: bool  # of slot 0, which is the one that environments draw
+    info: bool  # whether to note each step's info
+    pictures: bool  # whether to draw environment 0, the only one that can be drawn, before each step
 
 
 class Tracer:
     """Follows an actor through one unroll."""
 
-    def __init__(self, wanted: Tracing, envs: Envs, slots: range, clock: int) -> None:
-        self.wanted, self.envs, self.env_indices = wanted, envs, slots
-        self.traces = [Trace(slot, clock) for slot in slots]
+    def __init__(self, wanted: Tracing, envs: Envs, env_indices: range, clock: int) -> None:
+        self.wanted = wanted
+        self.envs = envs
+        self.env_indices = env_indices
+        self.traces = [Trace(env_index, clock) for env_index in env_indices]
 
     def step(self, actions: np.ndarray) -> Step:
         """Step the environments, noting how they looked before it and what they said of it."""
         if self.wanted.pictures and self.env_indices.start == 0:
-            picture, file = Image.fromarray(self.envs.render()), io.BytesIO()
-            picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-            picture.save(file, "PNG", compress_level=1)
-            self.traces[0].pictures.append(file.getvalue())
+            self.traces[0].pictures.append(_as_png(self.envs.render()))
         step = self.envs.step(actions)
         if self.wanted.info:
             infos = step.whole_info or step.info or {}
-            for column, trace in enumerate(self.traces):
-                items = islice(infos.get(column, {}).items(), INFO_KEYS)
+            for row, trace in enumerate(self.traces):
+                items = islice(infos.get(row, {}).items(), MAX_INFO_KEYS)
                 trace.infos.append({str(key): _plain(value) for key, value in items})
         return step
 
@@ -52,8 +51,20 @@ class Tracer:
         return self.traces
 
 
+def _as_png(pixels: np.ndarray) -> bytes:
+    from PIL import Image  # here, since few actors draw and all should start quickly
+
+    picture = Image.fromarray(pixels)
+    picture.thumbnail((MAX_PICTURE_SIDE, MAX_PICTURE_SIDE))
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
 def _plain(value: Any) -> float | str:
     """Return a number or text, which the environment cannot change later and which any process can read."""
     if isinstance(value, numbers.Integral | np.bool_):
         return int(value)
-    return float(value) if isinstance(value, numbers.Real) else str(value)[:INFO_CHARACTERS]
+    if isinstance(value, numbers.Real):
+        return float(value)
+    return str(value)[:MAX_INFO_CHARACTERS]

@@ -4,9 +4,16 @@ import ctypes
 import gc
 import platform
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Those on which a run saves and stops. Schedulers warn of a time limit with the last three.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_TOP_PAD = -2
+_M_MMAP_THRESHOLD = -3
 
 
 def ignore_stop_signals() -> None:
@@ -15,14 +22,24 @@ def ignore_stop_signals() -> None:
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to the environment's own children
 
 
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep what is imported within this away from the garbage collector, which would walk it again at every exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def tune() -> None:
-    """Call it before importing torch, where that can be done."""
+    """Make garbage collection and allocation cheaper. Call it before importing torch, where that can be done."""
     # Importing torch would set off seven full collections, which find almost nothing and take most of a second.
     gc.set_threshold(*gc.get_threshold()[:2], 200)
     # Stop glibc handing large tensors back to the kernel, which then faults them in again on every pass.
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(top_pad, 1 << 26)
-        mallopt(mmap_threshold, 1 << 28)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        mallopt(_M_TOP_PAD, 1 << 26)
+        mallopt(_M_MMAP_THRESHOLD, 1 << 28)
