@@ -1,4 +1,4 @@
-"""The classes that config groups can name: rlzoo's own, installed plugins', and those registered at run time."""
+"""The classes that a config can name: rlzoo's own, installed plugins', and those registered at run time."""
 
 import dataclasses
 import inspect
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from rlzoo.errors import ConfigError, unknown
 
-# Where each group's built-in parts live. Its modules and packages are imported when the group is first needed.
+# Where each config group's built-in parts live. Those modules are imported when the group is first needed.
 PACKAGES = {
     "algo": ["algos"],
     "env": ["envs"],
@@ -25,7 +25,12 @@ PACKAGES = {
     "backend": ["backends"],
 }
 
-_parts: dict[str, dict[str, type]] = {group: {} for group in PACKAGES}
+# Replay's rules are no config groups: `replay.insertion` and `replay.sampling` name them. All of a kind are
+# subclasses of the built-in rule that is given here.
+BASE_RULES = {"insertion": "oldest", "sampling": "uniform"}
+
+_packages = PACKAGES | {group: ["replay"] for group in BASE_RULES}
+_parts: dict[str, dict[str, type]] = {group: {} for group in _packages}
 
 Part = TypeVar("Part", bound=type)
 
@@ -33,20 +38,26 @@ Part = TypeVar("Part", bound=type)
 def register(group: str, name: str) -> Callable[[Part], Part]:
     """Return a class decorator that makes `group=name` choose the class.
 
+    The groups "insertion" and "sampling" hold replay's rules, which are chosen as in `replay.sampling=name`.
     A name can be registered again, as a notebook cell does when it is run twice, unless it is built in.
     """
-    if group not in PACKAGES:
-        raise unknown("group", group, PACKAGES)
+    if group not in _parts:
+        raise unknown("group", group, _parts)
     if not isinstance(name, str) or not name:
         raise ConfigError(f"register takes a name, as in @register({group!r}, 'mine'), not {name!r}.")
 
     def decorate(part: Part) -> Part:
         if not isinstance(part, type):
-            hint = " For a function that makes an environment, use gymnasium.register and env=gym." * (group == "env")
-            raise ConfigError(f"{group}={name} must be a class, not {part!r}.{hint}")
+            message = f"{group}={name} must be a class, not {part!r}."
+            if group == "env":
+                message += " For a function that makes an environment, use gymnasium.register and env=gym."
+            raise ConfigError(message)
         if not _is_built_in(part):
-            _check_settings(part)
             _import_built_ins(group)
+            if group in BASE_RULES:
+                _check_rule(group, part)
+            else:
+                _check_settings(part)
             if name in _parts[group] and _is_built_in(_parts[group][name]):
                 raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
         _parts[group][name] = part
@@ -81,6 +92,17 @@ def plugins() -> list[ModuleType]:
     return [import_module(entry.module) for entry in entry_points(group="rlzoo.plugins")]
 
 
+def _check_rule(group: str, rule: type) -> None:
+    base = _parts[group][BASE_RULES[group]]
+    if not issubclass(rule, base):
+        raise ConfigError(f"The {group} rule {rule.__name__} must be a subclass of {base.__module__}.{base.__name__}.")
+    if hasattr(rule, "Config"):
+        raise ConfigError(
+            f"{rule.__name__}.Config would be ignored: a rule reads its buffer's settings. "
+            "To add settings, register a subclass of the replay Buffered, with a Config that has them."
+        )
+
+
 def _check_settings(part: type) -> None:
     """Refuse a bad `Config` now: composing reads the settings of all of a group's parts, whichever is chosen."""
     import gymnasium  # here, so that importing rlzoo stays quick
@@ -105,7 +127,7 @@ def _is_built_in(part: type) -> bool:
 
 @cache
 def _import_built_ins(group: str) -> None:
-    for name in PACKAGES[group]:
+    for name in _packages[group]:
         package = import_module(f"rlzoo.{name}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             import_module(module.name)

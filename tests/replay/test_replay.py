@@ -25,7 +25,7 @@ from helpers import assert_equal, learn, trainer_for
 
 
 def random_unroll(length, width, first_id=0):
-    """Each column carries its id as its version. Its stacks mostly overlap, as an environment's do."""
+    """Each trajectory carries its id as its version. Its stacks mostly overlap, as an environment's do."""
     terminated, truncated = torch.rand(2, length, width) < 0.2
     truncated &= ~terminated
     cuts, frames = int(truncated.sum()), torch.randint(256, (length + 3, width, 5, 6), dtype=torch.uint8)
@@ -49,8 +49,8 @@ def random_unroll(length, width, first_id=0):
     )
 
 
-def column(unroll, index):
-    """One column's tensors, by plain slicing."""
+def trajectory(unroll, index):
+    """One trajectory's tensors, by plain slicing."""
     before, own = int(unroll.truncated[:, :index].sum()), int(unroll.truncated[:, index].sum())
     return {
         key: x[before : before + own] if "final" in key else x[index] if x.ndim == 1 or key == "state" else x[:, index]
@@ -121,7 +121,7 @@ def test_every_buffer_holds_what_a_plain_list_would(
             if len(model) == capacity:
                 model.remove(min(model, key=cost[insertion]))
             model.append(len(inserted))
-            inserted.append(column(fresh, index))
+            inserted.append(trajectory(fresh, index))
         replay.add(fresh, fresh)
         assert sorted(held(replay)) == model
         (batch,) = replay.batches(fresh)
@@ -131,11 +131,13 @@ def test_every_buffer_holds_what_a_plain_list_would(
         assert batch.version[:width].tolist() == fresh.version.tolist()
         assert set(batch.version[width:].tolist()) <= lately[0]
         for index, number in enumerate(batch.version):
-            assert_equal(column(batch, index), {k: x for k, x in inserted[number].items() if k != "extras/features"})
+            assert_equal(
+                trajectory(batch, index), {k: x for k, x in inserted[number].items() if k != "extras/features"}
+            )
     replay.close()
 
 
-def drawn_shares(replay, fresh, rounds=20):
+def drawn_fractions(replay, fresh, rounds=20):
     versions = torch.cat([batch.version[~batch.fresh] for _ in range(rounds) for batch in replay.batches(fresh)])
     return (versions.bincount(minlength=fresh.width) / len(versions)).tolist()
 
@@ -143,7 +145,7 @@ def drawn_shares(replay, fresh, rounds=20):
 def test_uniform_sampling_is_even():
     replay, fresh = make(8, 1, capacity=5, share=1, batch_size=250), random_unroll(1, 8)
     replay.add(fresh, fresh)
-    assert drawn_shares(replay, fresh) == pytest.approx([0, 0, 0, 0.2, 0.2, 0.2, 0.2, 0.2], abs=0.02)
+    assert drawn_fractions(replay, fresh) == pytest.approx([0, 0, 0, 0.2, 0.2, 0.2, 0.2, 0.2], abs=0.02)
 
 
 def test_proportional_sampling_follows_priorities_as_they_change_and_negative_ones_count_as_zero():
@@ -152,13 +154,13 @@ def test_proportional_sampling_follows_priorities_as_they_change_and_negative_on
         random_unroll(1, 4),
     )
     replay.add(fresh, replace(fresh, extras={"bonus": torch.tensor([[1.0, 4, 25, -9]])}))
-    assert drawn_shares(replay, fresh) == pytest.approx([1 / 8, 2 / 8, 5 / 8, 0], abs=0.02)
+    assert drawn_fractions(replay, fresh) == pytest.approx([1 / 8, 2 / 8, 5 / 8, 0], abs=0.02)
     (batch,) = replay.batches(fresh)
     replay.update_priorities(replace(batch, extras={"bonus": 9.0 * (batch.version[None] < 2)}))
-    assert drawn_shares(replay, fresh) == pytest.approx([0.5, 0.5, 0, 0], abs=0.02)
+    assert drawn_fractions(replay, fresh) == pytest.approx([0.5, 0.5, 0, 0], abs=0.02)
 
 
-def test_a_late_priority_does_not_reach_the_column_that_has_taken_the_slot():
+def test_a_late_priority_does_not_reach_the_trajectory_that_has_taken_the_index():
     buffer = Buffer(BufferConfig(sampling="proportional"), 1, LENS)
     buffer.insert([b"old"], [1.0])
     tickets = buffer.order(1).tickets
@@ -197,7 +199,7 @@ def test_distances_match_scipys(name):
         "cosine": lambda p, q: cosine(p.ravel(), q.ravel()),
         "kl": lambda p, q: entropy(softmax(p, 1), softmax(q, 1), axis=1).sum(),
     }[name]
-    expected = [plain(current[:, column].numpy(), reference[:, column].numpy()) for column in range(4)]
+    expected = [plain(current[:, index].numpy(), reference[:, index].numpy()) for index in range(4)]
     assert distance(BufferConfig(distance=name, p=3), current, reference).tolist() == pytest.approx(expected)
 
 
@@ -224,9 +226,9 @@ def test_oversampling_anneals_to_plain_draws_with_distinct_candidates_and_resume
     counts = []
     for _ in range(5):
         replay = reloaded(replay, 9, 1)
-        slots = replay.pools["main"].buffers[0].order(2).tickets[:, 0]
-        counts.append(len(slots))
-        assert len(slots) == 2 or len(set(slots)) == len(slots)
+        indices = replay.pools["main"].buffers[0].order(2).tickets[:, 0]
+        counts.append(len(indices))
+        assert len(indices) == 2 or len(set(indices)) == len(indices)
     assert counts == [6, 5, 3, 2, 2]
 
 
@@ -241,20 +243,20 @@ def test_poers_classes_hold_what_plain_lists_would(length, capacity, classes, co
         fresh = random_unroll(length, 2, 2 * cycle)
         fresh.raw_reward = (torch.rand(length, 2) < 0.15).float()
         replay.add(fresh, replace(fresh, reward=-fresh.raw_reward))
-        for slot in range(2):
+        for env in range(2):
             steps = []
             for t in range(length):
                 steps.append(t)
-                if fresh.resets[t, slot] or t == length - 1:
-                    segment, paid, steps = (2 * cycle + slot, steps), fresh.raw_reward[steps, slot].sum() > 0, []
-                    pending[slot] = (pending[slot] + [segment] * (not paid))[-capacity:]
+                if fresh.resets[t, env] or t == length - 1:
+                    segment, paid, steps = (2 * cycle + env, steps), fresh.raw_reward[steps, env].sum() > 0, []
+                    pending[env] = (pending[env] + [segment] * (not paid))[-capacity:]
                     rewarded += [segment] * bool(paid)
-                    if paid or fresh.resets[t, slot]:
-                        (leading if paid else unrewarded if classes == "all" else []).extend(pending[slot])
-                        pending[slot] = []
+                    if paid or fresh.resets[t, env]:
+                        (leading if paid else unrewarded if classes == "all" else []).extend(pending[env])
+                        pending[env] = []
         for buffer, expected in zip(replay.pools["main"].buffers, (rewarded, leading, unrewarded), strict=True):
-            columns = [buffer.storage.decode([block]) for block in buffer.storage.blocks]
-            stored = [(x.version.item(), x.valid[:, 0].nonzero()[:, 0].tolist()) for x in columns]
+            trajectories = [buffer.storage.decode([block]) for block in buffer.storage.blocks]
+            stored = [(x.version.item(), x.valid[:, 0].nonzero()[:, 0].tolist()) for x in trajectories]
             assert sorted(stored) == sorted(expected[-capacity:])
 
 
@@ -263,7 +265,7 @@ def test_poer_draws_each_class_alike_in_poisson_numbers_once_it_has_started():
     fresh.resets[:], fresh.raw_reward[:] = True, torch.arange(10) == 0
     replay.add(fresh, fresh)
     assert [len(list(replay.batches(fresh))) for _ in range(20)] == [1] * 20
-    assert drawn_shares(replay, fresh, 400) == pytest.approx([0.5] + [0.5 / 9] * 9, abs=0.03)
+    assert drawn_fractions(replay, fresh, 400) == pytest.approx([0.5] + [0.5 / 9] * 9, abs=0.03)
     assert replay.metrics()["replay_ratio"] == pytest.approx(0.5 * 400 / 420, abs=0.04)
 
 
@@ -294,7 +296,7 @@ def test_without_a_fresh_share_each_unroll_makes_a_set_number_of_batches():
         ({"batch_size": 10, "share": 0.01}, "none replayed"),
         ({"share": 0}, "nothing would be replayed"),
         ({"more": {"other": {"share": 0.6}}}, "sum to at most 1"),
-        ({"sampling": "elite", "capacity": 4}, "fewer than the 7 columns"),
+        ({"sampling": "elite", "capacity": 4}, "fewer than the 7 trajectories"),
         ({"capacity": 10**15}, "MB of memory is free"),
     ],
 )
@@ -317,13 +319,13 @@ def test_actors_features_are_stored_compactly_and_have_not_drifted_until_the_net
 
 
 @given(width=st.integers(1, 9), batch_size=st.integers(1, 12))
-def test_fresh_columns_are_used_once_and_in_order_whatever_the_batch_size(width, batch_size):
+def test_fresh_trajectories_are_used_once_and_in_order_whatever_the_batch_size(width, batch_size):
     torch.manual_seed(0)
     replay, inserted, seen = Replay(ReplayConfig(batch_size=batch_size), num_envs=width, unroll_length=4), [], []
     for _ in range(5):
         fresh = random_unroll(4, width)
-        inserted += [column(fresh, index) for index in range(width)]
-        seen += [column(batch, index) for batch in replay.batches(fresh) for index in range(batch_size)]
+        inserted += [trajectory(fresh, index) for index in range(width)]
+        seen += [trajectory(batch, index) for batch in replay.batches(fresh) for index in range(batch_size)]
     assert_equal(seen, inserted[: len(inserted) // batch_size * batch_size])
 
 

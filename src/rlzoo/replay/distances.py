@@ -12,18 +12,25 @@ from rlzoo.unroll import Unroll
 
 
 def distance(config: BufferConfig, current: Tensor, reference: Tensor) -> Tensor:
-    """Return [B] for two [T, B, F]."""
+    """Return the [B] distances between two sets of [T, B, F] features."""
     if config.distance == "kl":  # between softmaxes over the features
-        return F.kl_div(reference.log_softmax(2), current.log_softmax(2), reduction="none", log_target=True).sum((0, 2))
+        terms = F.kl_div(reference.log_softmax(2), current.log_softmax(2), reduction="none", log_target=True)
+        return terms.sum((0, 2))
     if config.distance == "cosine":
-        first, second = (x.transpose(0, 1).flatten(1) for x in (current, reference))
-        return 1 - F.cosine_similarity(first, second, eps=1e-6)
+        return 1 - F.cosine_similarity(_by_trajectory(current), _by_trajectory(reference), eps=1e-6)
     return torch.linalg.vector_norm(current - reference, config.p, (0, 2))
 
 
+def _by_trajectory(features: Tensor) -> Tensor:
+    return features.transpose(0, 1).flatten(1)
+
+
 def projected(config: BufferConfig, features: Tensor) -> Tensor:
+    """Return the features at the size in which they are stored and compared."""
     features = features.float()
-    return features @ _projection(features.shape[-1], config.feature_size) if config.feature_size else features
+    if not config.feature_size:
+        return features
+    return features @ _projection(features.shape[-1], config.feature_size)
 
 
 @cache
@@ -33,5 +40,5 @@ def _projection(inputs: int, outputs: int) -> Tensor:
 
 
 def drift(config: BufferConfig, lens: Lens, stored: Unroll) -> Tensor:
-    """Return how far each column's features are from those that its actor had, [B]."""
+    """Return how far each trajectory's features are from those that its actor had, [B]."""
     return distance(config, projected(config, lens.features(stored)), stored.extras["features"].float())

@@ -1,4 +1,4 @@
-"""Which column a full buffer gives up. The newcomer always gets in."""
+"""Which trajectory a full buffer evicts. The new one always gets in."""
 
 import math
 from collections import OrderedDict
@@ -7,58 +7,72 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from rlzoo.registry import register
 from rlzoo.replay.config import BufferConfig
 from rlzoo.replay.distances import drift
 from rlzoo.replay.replay import Lens
-from rlzoo.replay.rule import Rule, distinct_slots
+from rlzoo.replay.rule import Rule, distinct_indices
 from rlzoo.replay.storage import Storage
 from rlzoo.replay.tree import Tree
 
 
+@register("insertion", "oldest")
 class Oldest(Rule):
+    """First in, first out. It is the base of every insertion rule."""
+
     def __init__(self, config: BufferConfig, storage: Storage, lens: Lens) -> None:
         super().__init__(config, storage, lens)
         self.by_age: OrderedDict[int, None] = OrderedDict()
 
-    def stored(self, slot: int) -> None:
-        self.by_age[slot] = None
-        self.by_age.move_to_end(slot)
+    @property
+    def oldest(self) -> int:
+        return next(iter(self.by_age))
+
+    def stored(self, index: int) -> None:
+        self.by_age[index] = None
+        self.by_age.move_to_end(index)
 
     def victims(self, blocks: list[bytes]) -> Iterator[int]:
-        """Yield a slot for each newcomer, which is stored before the next is asked for."""
+        """Yield the index to overwrite for each new trajectory, which is stored before the next is asked for."""
         for _ in blocks:
-            yield next(iter(self.by_age))
+            yield self.oldest
 
 
+@register("insertion", "priority")
 class LowestPriority(Oldest):
-    """Of equal priorities the oldest goes."""
+    """Evicts the trajectory with the lowest priority, and of equal priorities the oldest."""
+
+    needs_priorities = True
 
     def __init__(self, config: BufferConfig, storage: Storage, lens: Lens) -> None:
         super().__init__(config, storage, lens)
-        self.least = Tree[tuple[float, int, int]](storage.capacity, min, (math.inf, 0, 0))
+        self.least = Tree[tuple[float, int, int]](storage.capacity, min, (math.inf, 0, 0))  # priority, birth, index
 
-    def prioritized(self, slot: int) -> None:
-        self.least[slot] = (float(self.storage.priorities[slot]), int(self.storage.born[slot]), slot)
+    def prioritized(self, index: int) -> None:
+        self.least[index] = (float(self.storage.priorities[index]), int(self.storage.born[index]), index)
 
     def victims(self, blocks: list[bytes]) -> Iterator[int]:
         for by_priority in (torch.rand(len(blocks)) < self.config.drop_probability).tolist():
-            yield self.least.root[2] if by_priority else next(iter(self.by_age))
+            _, _, lowest = self.least.root
+            yield lowest if by_priority else self.oldest
 
 
+@register("insertion", "elite")
 class MostDrifted(Oldest):
-    """Of a few columns drawn at random, the one whose features the network has moved furthest from."""
+    """Of a few trajectories drawn at random, evicts the one whose features the network has moved furthest from."""
+
+    needs_features = True
 
     def victims(self, blocks: list[bytes]) -> Iterator[int]:
-        storage, count = self.storage, min(self.config.eviction_candidates, len(self.storage))
-        # The weights stand still meanwhile, so one pass measures every column that can be drawn, newcomers too.
-        slots, draws = np.unique([distinct_slots(len(storage), count) for _ in blocks], return_inverse=True)
-        drifts = drift(
-            self.config, self.lens, storage.decode([*(storage.blocks[slot] for slot in slots), *blocks])
-        ).numpy()
-        for newcomer, drawn in zip(drifts[len(slots) :], draws.reshape(len(blocks), -1), strict=True):
-            victim = drawn[drifts[drawn].argmax()]
-            drifts[victim] = newcomer
-            yield int(slots[victim])
-
-
-INSERTIONS: dict[str, type[Oldest]] = {"oldest": Oldest, "priority": LowestPriority, "elite": MostDrifted}
+        storage = self.storage
+        count = min(self.config.eviction_candidates, len(storage))
+        draws = [distinct_indices(len(storage), count) for _ in blocks]
+        # The weights stand still meanwhile, so one pass measures every candidate, and the new trajectories too.
+        indices, positions = np.unique(draws, return_inverse=True)
+        measured = storage.decode([storage.blocks[index] for index in indices] + blocks)
+        drifts = drift(self.config, self.lens, measured).numpy()
+        new_drifts = drifts[len(indices) :]
+        for new_drift, candidates in zip(new_drifts, positions.reshape(len(blocks), -1), strict=True):
+            victim = candidates[drifts[candidates].argmax()]
+            drifts[victim] = new_drift
+            yield int(indices[victim])

@@ -20,19 +20,20 @@ class Lens(NamedTuple):
 
 @settings
 class ReplayConfig:
-    batch_size: Count | None = None  # columns in a batch; null gives one batch for each unroll
+    batch_size: Count | None = None  # the trajectories in a batch; null gives one batch for each unroll
 
 
 @register("replay", "none")
 class Replay:
-    """What the `replay` group registers. Fresh columns queue until they fill their share of a batch."""
+    """What the `replay` group registers. Fresh trajectories queue until they fill their part of a batch."""
 
     Config: type = ReplayConfig
-    reuses_data = False
+    reuses_data = False  # whether a step may be learnt from again later, which the algorithm must correct for
 
-    def __init__(self, config: Any, *, num_envs: int, unroll_length: int, lens: Lens | None = None) -> None:
+    def __init__(self, config: ReplayConfig, *, num_envs: int, unroll_length: int, lens: Lens | None = None) -> None:
         self.config = config
-        self.width = self.fresh_width = config.batch_size or num_envs
+        self.width = config.batch_size or num_envs  # the trajectories in a batch
+        self.fresh_width = self.width  # how many of them are fresh
         self.queue: Unroll | None = None
 
     @classmethod
@@ -45,10 +46,10 @@ class Replay:
 
     def batches(self, fresh: Unroll) -> Iterator[Unroll]:
         """Yield the batches to learn from, now that `fresh` has been added."""
-        queue, self.queue = (
-            Unroll.join([self.queue.without_notes(), fresh.without_notes()]) if self.queue else fresh,
-            None,
-        )
+        queue = fresh
+        if self.queue:
+            queue = Unroll.join([self.queue.without_notes(), fresh.without_notes()])
+        self.queue = None
         if queue.width == self.fresh_width:
             yield queue
             return
@@ -59,7 +60,7 @@ class Replay:
                 self.queue = queue.select(index)
 
     def update_priorities(self, seen: Unroll) -> None:
-        """Take in the last batch yielded, as the learner sees it."""
+        """Work out new priorities for the last batch yielded. `seen` is that batch as the learner sees it."""
 
     def set_priorities(self, priorities: Tensor) -> None:
         """Take the algorithm's own priority for each trajectory of the last batch yielded, [B]."""

@@ -1,4 +1,4 @@
-"""What insertion and sampling rules share."""
+"""What insertion and sampling rules have in common."""
 
 import numpy as np
 import torch
@@ -9,18 +9,28 @@ from rlzoo.replay.storage import Storage
 
 
 class Rule:
-    """It is told of each change to the storage. On resuming it is told of every column again, so it saves nothing."""
+    """A rule is told of each change to its buffer's storage.
+
+    It saves nothing: when a run resumes, it is told again of every trajectory, from the oldest to the newest. It should
+    take its random numbers from torch's global generator, which checkpoints hold.
+    """
+
+    needs_features = False  # whether each trajectory is stored with its actor's features, as `extras["features"]`
+    needs_priorities = False  # whether `storage.priorities` is worked out and kept up to date; otherwise all are 0
 
     def __init__(self, config: BufferConfig, storage: Storage, lens: Lens) -> None:
-        self.config, self.storage, self.lens = config, storage, lens
+        self.config = config
+        self.storage = storage
+        self.lens = lens
 
-    def stored(self, slot: int) -> None:
-        pass
+    def stored(self, index: int) -> None:
+        """Note that a new trajectory is at this index of the storage."""
 
-    def prioritized(self, slot: int) -> None:
-        pass
+    def prioritized(self, index: int) -> None:
+        """Note that the trajectory at this index has a new priority, or its first."""
 
 
-def distinct_slots(size: int, count: int) -> np.ndarray:
-    """Draw without replacement, in time that does not grow with `size`. Torch's stream is the one that is saved."""
-    return np.random.default_rng(int(torch.randint(2**62, ()))).choice(size, count, replace=False)
+def distinct_indices(size: int, count: int) -> np.ndarray:
+    """Draw `count` indices below `size` without replacement, in time that does not grow with `size`."""
+    rng = np.random.default_rng(int(torch.randint(2**62, ())))
+    return rng.choice(size, count, replace=False)

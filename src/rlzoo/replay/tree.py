@@ -7,28 +7,37 @@ T = TypeVar("T")
 
 
 class Tree(Generic[T]):
-    """Each node combines its two children. Nodes are recomputed, never adjusted, so rounding cannot build up."""
+    """A segment tree: node n combines nodes 2n and 2n + 1, and the root is node 1.
+
+    Nodes are recomputed, never adjusted, so rounding cannot build up.
+    """
 
     def __init__(self, capacity: int, combine: Callable[[T, T], T], empty: T) -> None:
-        self.leaves, self.combine = 1 << (capacity - 1).bit_length(), combine
+        self.leaves = 1 << (capacity - 1).bit_length()  # the next power of two, and so the number of the first leaf
+        self.combine = combine
         self.nodes = [empty] * (2 * self.leaves)
 
     @property
     def root(self) -> T:
         return self.nodes[1]
 
-    def __setitem__(self, slot: int, value: T) -> None:
-        nodes, combine, node = self.nodes, self.combine, self.leaves + slot
+    def __setitem__(self, index: int, value: T) -> None:
+        nodes = self.nodes
+        combine = self.combine
+        node = self.leaves + index
         nodes[node] = value
         while node := node >> 1:
             nodes[node] = combine(nodes[2 * node], nodes[2 * node + 1])
 
 
-def find(sums: Tree[float], share: float) -> int:
-    """Return the slot at which the running sum passes `share` of the whole."""
-    nodes, node, left = sums.nodes, 1, share * sums.root
+def find(sums: Tree[float], fraction: float) -> int:
+    """Return the index at which the running sum passes `fraction` of the whole."""
+    nodes = sums.nodes
+    remaining = fraction * sums.root
+    node = 1
     while node < sums.leaves:
         node *= 2
-        if left >= nodes[node] and nodes[node + 1]:  # rounding must not lead into empty slots
-            left, node = left - nodes[node], node + 1
+        if remaining >= nodes[node] and nodes[node + 1]:  # rounding must not lead into empty leaves
+            remaining -= nodes[node]
+            node += 1
     return node - sums.leaves

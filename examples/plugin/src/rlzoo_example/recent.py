@@ -1,4 +1,4 @@
-"""A new replay."""
+"""A new sampling rule, and a new replay."""
 
 import numpy as np
 import torch
@@ -9,8 +9,9 @@ from rlzoo.replay.pools import Pool
 from rlzoo.replay.sampling import Uniform
 
 
+@rlzoo.register("sampling", "newer")
 class Newer(Uniform):
-    """A sampling rule: the newer of two columns."""
+    """Of two trajectories drawn at random, the newer. Choose it with `replay=uniform replay.sampling=newer`."""
 
     def candidates(self, count: int, draw: int) -> np.ndarray:
         first, second = torch.randint(len(self.storage), (2, count)).numpy()
@@ -19,7 +20,10 @@ class Newer(Uniform):
 
 @rlzoo.register("replay", "recent")
 class RecentReplay(Buffered):
-    """Replay that prefers newer columns."""
+    """Replay that prefers newer trajectories.
+
+    A rule alone needs no replay of its own. This shows where a replay can change its buffers in any other way.
+    """
 
     def make_pool(self, *args) -> Pool:
         pool = super().make_pool(*args)
