@@ -10,6 +10,7 @@ nox.options.default_venv_backend = "none"
 nox.options.sessions = ["lint", "types", "layers", "tests", "package"]
 
 ROOT = Path(__file__).parent
+IN_PARALLEL = ["-n", "auto", "--dist", "worksteal"]
 
 
 @nox.session
@@ -34,31 +35,42 @@ def layers(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after `--` go to pytest."""
-    session.run(sys.executable, "-m", "pytest", "-q", *(session.posargs or ["-n", "auto", "--dist", "worksteal"]))
+    session.run(sys.executable, "-m", "pytest", "-q", *(session.posargs or IN_PARALLEL))
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """Make the everyday checks: all but the package, and the tests that train for long or start processes."""
+    for check in (lint, types, layers):
+        check(session)
+    session.run(sys.executable, "-m", "pytest", "-q", *IN_PARALLEL, "-m", "not slow and not learning")
 
 
 @nox.session
 def package(session: nox.Session) -> None:
-    """Run the main job outside the checkout, from the sdist's wheel, and from the last commit's git URL and zip."""
+    """Install from the sdist's wheel, a git URL and a source zip, and run the main job outside the checkout."""
     with TemporaryDirectory() as name:
         scratch = Path(name)
         session.run(sys.executable, "-m", "build", "--no-isolation", "--outdir", name, silent=True)
         archive = scratch / "source.zip"  # pip unpacks a zip's symbolic links as plain files
         session.run("git", "archive", "--prefix=rlzoo/", f"--output={archive}", "HEAD", external=True)
+        tracked = session.run("git", "ls-tree", "-r", "--name-only", "HEAD:src", external=True, silent=True)
         sources = {"wheel": next(scratch.glob("*.whl")), "git": f"git+{ROOT.as_uri()}", "zip": archive}
         for label, source in sources.items():
             site = scratch / label
-            install = ["install", "--no-deps", "--no-build-isolation", "--target", str(site), str(source)]
-            session.run(sys.executable, "-m", "pip", *install, silent=True)
-            with session.chdir(scratch):
-                first = {"PYTHONPATH": str(site)}  # ahead of the checkout's editable install
-                check = f"import rlzoo; assert rlzoo.__file__.startswith({str(site)!r}), rlzoo.__file__"
-                session.run(sys.executable, "-c", check, env=first)
-                job = ["algo=vtrace", "env=atlantis", "total_steps=3000"]
-                session.run(sys.executable, str(site / "bin/rlzoo"), *job, env=first)
-                session.run(
-                    sys.executable, str(site / "bin/rlzoo"), "report", "runs", env=first
-                )  # needs its data files
+            install = ["install", "--no-deps", "--no-compile", "--no-build-isolation", "--target", str(site)]
+            session.run(sys.executable, "-m", "pip", *install, str(source), silent=True)
+            if missing := [file for file in str(tracked).splitlines() if not (site / file).is_file()]:
+                session.error(f"The install from the {label} lacks {missing}.")
+
+        site = scratch / "wheel"
+        first = {"PYTHONPATH": str(site)}  # ahead of the checkout's editable install
+        command = [sys.executable, str(site / "bin/rlzoo")]
+        with session.chdir(scratch):
+            check = f"import rlzoo; assert rlzoo.__file__.startswith({str(site)!r}), rlzoo.__file__"
+            session.run(sys.executable, "-c", check, env=first)
+            session.run(*command, "algo=vtrace", "env=atlantis", "total_steps=3000", env=first)
+            session.run(*command, "report", "runs", env=first)  # which needs its data files
 
 
 @nox.session

@@ -8,6 +8,8 @@ import pytest
 
 from helpers import ROOT, assert_equal, metrics, python, saved, summary, weights
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
@@ -31,6 +33,22 @@ def test_its_algorithm_learns():
     python("-m", "rlzoo", "algo=awr", "env=cartpole", "total_steps=60_000", "algo.temperature=0.5", "run_dir=run")
     assert saved("run")["config"]["algo"]["epochs"] == 4  # from its YAML file
     assert summary("run")["mean_return"] > 100  # random play scores 22
+
+
+def test_its_q_learner_balances_the_pole_with_process_actors_resumes_and_exports():
+    script = """
+import numpy as np, rlzoo, torch
+
+run = rlzoo.train("algo=q_learning", "env=cartpole", "backend=processes", "backend.workers=1", "max_steps=20_000")
+while (score := rlzoo.evaluate(run, greedy=True, num_envs=100).mean) < 475 and run.summary["steps"] < 100_000:
+    run = rlzoo.train(f"resume={run.dir}", "max_steps=5000", "backend=inline")
+run = rlzoo.train(f"resume={run.dir}", "max_steps=1", "backend=inline")
+obs = torch.randn(64, 4)
+action, _ = torch.export.load(rlzoo.export(run)).module()({"obs": obs}, torch.zeros(64, 0), torch.zeros(64, 2).double())
+assert action.tolist() == rlzoo.load(run).act(obs.numpy(), greedy=True).tolist() and 0 < action.sum() < 64
+assert score >= 475, score
+"""
+    python("-c", script)
 
 
 def test_its_replay_and_preprocessor_train_in_actor_processes():

@@ -44,15 +44,16 @@ def backwards(unroll, policy, value, q, trace):
     return targets.detach()
 
 
-def projected(ascent, slope):
-    excess = (ascent * slope).sum(-1, keepdim=True) - 0.001
+def projected(ascent, kl_gradient):
+    excess = (ascent * kl_gradient).sum(-1, keepdim=True) - 0.001
     assert (excess > 0).any()
     assert (excess < 0).any()
-    return (ascent - excess.clamp(min=0) / (slope.square().sum(-1, keepdim=True) + 1e-6) * slope).detach()
+    return (ascent - excess.clamp(min=0) / (kl_gradient.square().sum(-1, keepdim=True) + 1e-6) * kl_gradient).detach()
 
 
 def assert_descends_on(loss, trainer, unroll):
-    parameters = list(trainer.player.policy.parameters())
+    duelling = trainer.player.algorithm.duelling
+    parameters = [*trainer.player.policy.parameters(), *(duelling.parameters() if duelling else ())]
     expected = torch.autograd.grad(loss, parameters)
     trainer.player.algorithm.update(unroll)
     torch.testing.assert_close([weight.grad for weight in parameters], list(expected), rtol=1e-3, atol=1e-5)
@@ -62,7 +63,8 @@ def assert_descends_on(loss, trainer, unroll):
 def test_the_discrete_form_corrects_its_bias_within_the_trust_region(threads):
     with trainer_for(*PLAIN, SETTINGS, "env=cartpole", "env.max_episode_steps=5", f"threads={threads}") as trainer:
         unroll, policy, features = drifted(trainer)
-        every_p, every_q = policy.distribution(features).exp().view(8, 3, 2), policy.table(features).view(8, 3, 2)
+        every_p = policy.distribution(features).exp().view(8, 3, 2)
+        every_q = policy.value_head.action_values(policy.value_inputs(features)).view(8, 3, 2)
         value, taken = (every_p * every_q).sum(2), torch.eye(2)[unroll.action[..., 0]]
         p, q, old = every_p[:-1], every_q[:-1], unroll.behaviour[:, :, 0].exp()
         ratios, q_taken = p / old, (q * taken).sum(2)
@@ -86,7 +88,7 @@ def test_the_continuous_form_follows_the_papers_algorithm():
         value = policy.value(features).view(8, 3)
 
         def advantage(action):
-            return policy.advantage(features[:21], action.reshape(21, -1, size)).view(7, 3, -1).mean(2)
+            return trainer.player.algorithm.duelling(features[:21], action.reshape(21, -1, size)).view(7, 3, -1).mean(2)
 
         def ratio(action):
             return (new.log_prob(action) - old.log_prob(action)).sum(2).exp().detach()
@@ -98,9 +100,9 @@ def test_the_continuous_form_follows_the_papers_algorithm():
         weight = (1 - 1.1 / ratio(drawn[:, :, 0])).clamp(min=0) * (other_q.detach() - baseline)
         objective = objective + weight * new.log_prob(drawn[:, :, 0]).sum(2) + 0.03 * new.entropy().sum(2)
         sums = objective.sum(), torch.distributions.kl_divergence(old, new).sum()
-        ascent, slope = (torch.autograd.grad(x, statistics, retain_graph=True)[0].flatten(2) for x in sums)
+        ascent, kl_gradient = (torch.autograd.grad(x, statistics, retain_graph=True)[0].flatten(2) for x in sums)
         value_step = ratio(unroll.action).clamp(max=1) * (retraced - q).detach()
-        loss = -(projected(ascent, slope) * statistics.flatten(2)).sum(2) + 0.3 * (retraced - q) ** 2
+        loss = -(projected(ascent, kl_gradient) * statistics.flatten(2)).sum(2) + 0.3 * (retraced - q) ** 2
         assert size > 1
         assert_descends_on((loss - 0.6 * value_step * value[:-1]).mean(), trainer, unroll)
 

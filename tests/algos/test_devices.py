@@ -1,19 +1,21 @@
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 import rlzoo
 from rlzoo.assembly.build import build_player
 from rlzoo.config.composition import typed
+from rlzoo.networks.policy import Policy
 
-from helpers import ALGOS, assert_equal, toy, trainer_for, weights
+from helpers import ALGOS, assert_equal, learn, toy, trainer_for, weights
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-SMALL = ["num_envs=8", "unroll_length=6", "warmup_steps=0", "network.core_size=8"]
+SMALL = ["num_envs=8", "unroll_length=6", "warmup_steps=0"]
 TASKS = {
     "pixels": ["env=pong", "env.max_frames=40", "preprocess.atari.noop_max=0", "num_envs=2", "backend=inline"],
-    "lstm": [*toy("Cue", obs="dict", action="multi_discrete", delay=3), "network.core=lstm"],
-    "gru": ["env=pendulum", "env.max_episode_steps=4", "network.core=gru"],
+    "lstm": [*toy("Cue", obs="dict", action="multi_discrete", delay=3), "network={core:lstm,core_size:8}"],
+    "gru": ["env=pendulum", "env.max_episode_steps=4", "network={core:gru,core_size:8}"],
 }
 
 
@@ -28,7 +30,7 @@ def learner_on(device, overrides, trainer):
     [
         *ALGOS,
         "ppo algo.popart=true algo.clip_value=true",
-        "vtrace algo.mask=behaviour",
+        "vtrace replay=uniform algo.mask=behaviour",
         "acer intrinsic=rnd",
         "a2c intrinsic=counts",
     ],
@@ -76,13 +78,48 @@ def test_a_deterministic_run_on_the_gpu_repeats():
     assert_equal(weights(rlzoo.train(*overrides).dir), weights(rlzoo.train(*overrides).dir))
 
 
+GRAPHED = {
+    **{f"{algo}-{task}": [f"algo={algo}", *TASKS[task]] for algo in ALGOS for task in TASKS},
+    **{f"{algo}-control": [f"algo={algo}", "env=pendulum", "env.max_episode_steps=5"] for algo in ALGOS},
+    "schedules": ["algo=ppo", "env=cartpole", "algo={clip:0.01,clip_schedule:{shape:linear},clip_value:true}"],
+    "popart": ["algo=ppo", "env=pendulum", "algo.popart=true", "network.continuous=beta", "warmup_steps=48"],
+    "rnd_poer": ["algo=ppo", "env=cartpole", "intrinsic=rnd", "replay=poer"],
+    "vtrace_poer": ["algo=vtrace", "env=cartpole", "replay=poer", "replay.poisson_mean=2"],
+    "masks": ["algo=acer", *toy("Locks", source="info", counts="[2,3]")],
+    "cloning": ["algo=cloned_paired", "env=maze", "network.core=none", "test.every_steps=null"],
+    **{algo: [f"algo={algo}", *toy("Beacon"), "network.image_layers=[8]"] for algo in ("ucb_drac", "mixreg", "acktr")},
+}
+
+
 @needs_gpu
-@pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("algo", ALGOS)
-def test_cuda_graphs_change_nothing_that_is_learnt(algo, task):
-    on_gpu = ["device=cuda", "backend.device=cuda", "precision=fp64", "deterministic=true", "total_steps=150"]
+@pytest.mark.parametrize("case", GRAPHED)
+def test_cuda_graphs_change_nothing_that_is_learnt(case):
+    on_gpu = ["device=cuda", "backend.device=cuda", "precision=fp64", "deterministic=true", "total_steps=240"]
     plain, graphed = (
-        weights(rlzoo.train(f"algo={algo}", *SMALL, *TASKS[task], *on_gpu, f"cuda_graphs={flag}").dir)
-        for flag in (False, True)
+        weights(rlzoo.train(*SMALL, *GRAPHED[case], *on_gpu, f"cuda_graphs={flag}").dir) for flag in (False, True)
     )
     torch.testing.assert_close(graphed, plain)
+
+
+@needs_gpu
+@pytest.mark.parametrize("algo", ALGOS)
+def test_by_default_a_learners_later_steps_run_none_of_the_networks_python(algo):
+    with trainer_for(f"algo={algo}", "env=cartpole", "device=cuda", "replay=none", "unroll_length=8") as trainer:
+        learn(trainer)
+        trainer.player.policy.policy_tower = None
+        assert learn(trainer)["grad_norm"] > 0
+
+
+@needs_gpu
+def test_a_run_with_dropout_resumes_exactly_and_exports_for_the_gpu():
+    @rlzoo.register("network", "dropping")
+    class Dropping(Policy):
+        def make_encoder(self, config, normalize):
+            return nn.Sequential(nn.Linear(4, 16), nn.BatchNorm1d(16), nn.Dropout(0.3))
+
+    command = ["algo=ppo", "env=cartpole", "network=dropping", "device=cuda", *SMALL, "total_steps=192"]
+    whole, first = rlzoo.train(*command), rlzoo.train(*command, "max_steps=96")
+    assert_equal(weights(rlzoo.train(f"resume={first.dir}", "max_steps=null").dir), weights(whole.dir))
+    program, obs = torch.export.load(rlzoo.export(whole, "device=cuda")).module(), torch.randn(32, 4)
+    action, _ = program({"obs": obs.cuda()}, torch.zeros(32, 0).cuda(), torch.zeros(32, 1, 2).double().cuda())
+    assert action.tolist() == rlzoo.load(whole).act(obs.numpy(), greedy=True).tolist()

@@ -22,6 +22,10 @@ PLAIN = [
 POLE = ["env=cartpole", "env.max_episode_steps=9", *PLAIN]
 
 
+def with_core(core):
+    return [] if core == "none" else [f"network.core={core}", "network.core_size=8"]
+
+
 def drifted(trainer):
     """Return an unroll, and what a policy that has moved on since makes of it."""
     unroll, policy = trainer.collector.collect(), trainer.player.policy
@@ -89,7 +93,9 @@ def test_vtrace_sums_its_five_terms_and_clones_only_trusted_replay(mask, threads
         "policy_weight:0.9,value_weight:0.5,entropy_weight:0.03,policy_cloning_weight:0.2,value_cloning_weight:0.1"
     )
     settings = f"algo={{reduction:sum,lam:1.0,rho_bar:1.1,c_bar:0.9,{weights}}}"
-    with trainer_for("algo=vtrace", *POLE, settings, f"algo.mask={mask}", f"threads={threads}") as trainer:
+    with trainer_for(
+        "algo=vtrace", "replay=uniform", *POLE, settings, f"algo.mask={mask}", f"threads={threads}"
+    ) as trainer:
         unroll, new, old, values = drifted(trainer)
         unroll, value, action = replace(unroll, fresh=torch.arange(6) < 2), values[:-1], unroll.action[..., 0]
         judged = Categorical(torch.min(1.1 * old.probs, new.probs)) if mask == "implied" else old
@@ -99,9 +105,9 @@ def test_vtrace_sums_its_five_terms_and_clones_only_trusted_replay(mask, threads
 
         next_value, cuts = values[1:].detach().clone(), unroll.truncated.T.nonzero()
         assert len(cuts)
-        for row, (column, t) in enumerate(cuts):
+        for row, (trajectory, t) in enumerate(cuts):
             final = {"obs": unroll.final_obs["obs"][row].view(1, 1, -1)}
-            next_value[t, column] = trainer.player.policy(final, unroll.state[:1], unroll.resets[:0])[1].item()
+            next_value[t, trajectory] = trainer.player.policy(final, unroll.state[:1], unroll.resets[:0])[1].item()
         target, advantage = vtrace(
             log_ratio=new.log_prob(action) - old.log_prob(action),
             reward=unroll.reward,
@@ -148,8 +154,8 @@ def test_minibatches_that_do_not_divide_the_batch_are_even_and_cover_it():
 @pytest.mark.parametrize("core", ["none", "lstm", "gru"])
 def test_ppos_first_ratio_is_one_in_every_cycle(core):
     """The unrolls start in mid-episode and cross resets, and the normaliser moves between them."""
-    one_step = ["algo.epochs=1", "algo.minibatches=1", "network.core_size=8", "network.policy_gain=3"]
-    with trainer_for("algo=ppo", *POLE, "preprocess=normalize", f"network.core={core}", *one_step) as trainer:
+    one_step = ["algo.epochs=1", "algo.minibatches=1", "network.policy_gain=3"]
+    with trainer_for("algo=ppo", *POLE, "preprocess=normalize", *with_core(core), *one_step) as trainer:
         for _ in range(3):
             unroll = trainer.collector.collect()
             assert trainer.player.learn(unroll, trainer.player.take_in(unroll))["approx_kl"] < 1e-20
@@ -168,7 +174,13 @@ def test_the_clip_follows_its_schedule():
 @pytest.mark.parametrize("critic_on_replay", [True, False])
 def test_the_plain_loss_on_replay_is_weighted_refreshed_and_constrained(reduction, critic_on_replay):
     settings = f"algo={{lam:0,runtime_advantage:true,value_clip:0.05,constraint_weight:0.3,reduction:{reduction}}}"
-    ending = [*toy("Counter", terminal=True), *PLAIN, f"algo.critic_on_replay={critic_on_replay}", "threads=2"]
+    ending = [
+        *toy("Counter", terminal=True),
+        *PLAIN,
+        f"algo.critic_on_replay={critic_on_replay}",
+        "threads=2",
+        "replay=uniform",
+    ]
     with trainer_for("algo=a2c", *ending, settings, "algo.entropy_weight=0", "algo.refresh_values=false") as trainer:
         unroll, new, old, values = drifted(trainer)
         unroll, value, action = replace(unroll, fresh=torch.arange(6) < 2), values[:-1], unroll.action[..., 0]
@@ -197,12 +209,12 @@ def test_split_optimisers_move_each_tower_at_its_own_rate():
 
 @pytest.mark.parametrize("core", ["none", "lstm"])
 @pytest.mark.parametrize("algo", ["ppo algo.epochs=1 algo.minibatches=1", "a2c", "vtrace", "acer"])
-def test_a_segment_is_learnt_from_as_if_the_rest_of_its_column_were_not_there(algo, core):
-    """The first episode of each column is valid. It has five steps, so the same is a whole unroll of five."""
+def test_a_segment_is_learnt_from_as_if_the_rest_of_its_trajectory_were_not_there(algo, core):
+    """The first episode of each trajectory is valid. It has five steps, so the same is a whole unroll of five."""
     settings = [*f"algo={algo}".split(), *toy("Counter", terminal=True), *PLAIN, "intrinsic=counts", "threads=2"]
     gradients = []
     for length in (5, 12):
-        with trainer_for(*settings, f"network.core={core}", "network.core_size=4") as trainer:
+        with trainer_for(*settings, *with_core(core)) as trainer:
             batch = trainer.player.take_in(trainer.collector.collect())
             cut = batch.map(lambda key, x, n=length: x[: n + key.startswith("obs/")] if batch_axis(key) else x)
             if length > 5:

@@ -61,7 +61,7 @@ def test_samples_follow_the_distribution_and_lie_in_the_space(space, oracle):
     ours = draw(actions, actions.sample, actions(x))
     theirs = torch.stack([part.sample([len(ours)]) for part in oracle(x)], 1)
     torch.testing.assert_close(torch.std_mean(ours.float(), 0), torch.std_mean(theirs.float(), 0), atol=0.03, rtol=0)
-    assert all(space.contains(action) for action in actions.to_env(ours[:200].numpy()))
+    assert all(space.contains(action) for action in actions.to_env(ours[:200]).numpy())
 
 
 def test_the_gaussian_divergence_counts_a_change_of_spread():
@@ -72,9 +72,9 @@ def test_the_gaussian_divergence_counts_a_change_of_spread():
 
 @pytest.mark.parametrize("space", [spaces.MultiDiscrete([2, 5]), spaces.Box(np.float32([0, 10]), np.float32([1, 14]))])
 @torch.no_grad()
-def test_warm_up_actions_ignore_the_policy(space):
+def test_warm_up_actions_cover_the_space_evenly(space):
     actions = actions_for(space)
-    drawn = actions.to_env(draw(actions, actions.sample_uniformly, actions(9 * torch.randn(actions.inputs))).numpy())
+    drawn = actions.to_env(actions.sample_uniformly(actions.draw_noise(20_000).float())).numpy()
     space.seed(0)
     expected = np.array([space.sample() for _ in range(5000)])
     np.testing.assert_allclose([drawn.mean(0), drawn.std(0)], [expected.mean(0), expected.std(0)], atol=0.06)
@@ -82,7 +82,7 @@ def test_warm_up_actions_ignore_the_policy(space):
 
 def test_rescaling_maps_minus_one_and_one_to_the_bounds():
     space = spaces.Box(np.float32([0, 10, -np.inf]), np.float32([1, 30, np.inf]))
-    mapped = actions_for(space, rescale=True).to_env(np.float32([[-1, -1, -1], [0, 0, 0], [1, 1, 1], [5, -5, 5]]))
+    mapped = actions_for(space, rescale=True).to_env(torch.tensor([[-1, -1, -1], [0, 0, 0], [1, 1, 1], [5, -5, 5.0]]))
     assert mapped.tolist() == [[0, 10, -1], [0.5, 20, 0], [1, 30, 1], [1, 10, 5]]
 
 
@@ -99,8 +99,8 @@ def test_beta_actions_match_scipy():
     assert actions.entropy(p) == pytest.approx(exact.entropy().sum(), abs=1e-4)
     assert actions.kl(p, q) == pytest.approx((exact.logpdf(samples) - other.logpdf(samples)).sum(1).mean(), rel=0.02)
     np.testing.assert_allclose(actions.sample(p, torch.zeros(actions.noise_shape)), exact.median(), atol=0.01)
-    assert actions.to_env(np.float32([[0, 0.25]])).tolist() == [[-1, 2.5]]
-    assert stats.kstest(draw(actions, actions.sample_uniformly, p).flatten(), "uniform").pvalue > 0.01
+    assert actions.to_env(torch.tensor([[0, 0.25]])).tolist() == [[-1, 2.5]]
+    assert stats.kstest(actions.sample_uniformly(actions.draw_noise(20_000)).flatten(), "uniform").pvalue > 0.01
 
 
 def test_beta_actions_need_bounds():
@@ -118,5 +118,9 @@ def test_masked_actions_are_never_taken_by_actor_or_learner(more):
     learning, _ = policy({name: x[None] for name, x in obs.items()}, state, torch.zeros(1, 1, dtype=torch.bool))
     torch.testing.assert_close(acting, learning[0])
     assert actions.entropy(acting).item() == pytest.approx(np.log(2), abs=0.01)
-    for sample in (actions.sample, actions.sample_uniformly):
-        assert draw(actions, sample, acting[0].detach()).unique().tolist() == [1, 3]
+    many = {name: x.expand(1000, -1) for name, x in obs.items()}
+    for decide in (policy.act, policy.act_randomly):
+        assert decide(many, policy.initial_state(1000), actions.draw_noise(1000).float()).action.unique().tolist() == [
+            1,
+            3,
+        ]

@@ -5,8 +5,10 @@ from gymnasium.spaces import Box, Discrete
 
 import rlzoo
 from rlzoo.networks.config import NetworkConfig
+from rlzoo.networks.fisher import score_gradients
 from rlzoo.networks.layers import Dense, tapped
 from rlzoo.networks.policy import Policy
+from rlzoo.optim import kfac
 from rlzoo.optim.kfac import KFAC, KFACConfig
 
 from helpers import assert_equal, first_unroll, learn, toy, trainer_for, weights
@@ -24,12 +26,12 @@ def flat(weight, bias):
 
 @pytest.mark.parametrize("trust_region", [1e-4, 1e6], ids=["bounded", "free"])
 @pytest.mark.parametrize("network", NETWORKS)
-def test_a_step_solves_the_explicit_kronecker_product(network, trust_region):
+def test_a_step_solves_the_explicit_kronecker_product(network, trust_region, monkeypatch):
     policy = Policy(NETWORKS[network], {"obs": IMAGE}, Discrete(3)).set_precision(torch.float64)
     batch = first_unroll("algo=a2c", *toy("Cue", obs="image"), "num_envs=4", "unroll_length=5", "warmup_steps=0")
     batch.obs["obs"] = torch.randint(256, batch.obs["obs"].shape, dtype=torch.uint8)
-    optimizer, seen, sample = KFAC(KFACConfig(trust_region=trust_region), policy.parameters()), {}, policy.score_slopes
-    policy.score_slopes = lambda *arguments: seen.update(sample(*arguments)) or seen
+    optimizer, seen = KFAC(KFACConfig(trust_region=trust_region), policy.parameters()), {}
+    monkeypatch.setattr(kfac, "score_gradients", lambda *arguments: seen.update(score_gradients(*arguments)) or seen)
     optimizer.study(policy, batch)
 
     def loss(_):
@@ -39,9 +41,9 @@ def test_a_step_solves_the_explicit_kronecker_product(network, trust_region):
     layers, natural, length = [layer for layer in policy.modules() if isinstance(layer, Dense)], {}, 0
     for layer in layers:
         gradient = flat(*torch.autograd.grad(loss(None)["loss"], [layer.weight, layer.bias]))
-        inputs, slopes = (x.flatten(0, -2) for x in seen[layer])
+        inputs, output_gradients = (x.flatten(0, -2) for x in seen[layer])
         inputs = torch.column_stack([inputs, torch.ones(len(inputs))])
-        fisher = torch.kron(slopes.T @ slopes / batch.steps, inputs.T @ inputs / len(inputs))
+        fisher = torch.kron(output_gradients.T @ output_gradients / batch.steps, inputs.T @ inputs / len(inputs))
         natural[layer] = torch.linalg.solve(fisher + 0.01 * torch.eye(len(fisher)).double(), gradient)
         length += 0.25**2 * float(natural[layer] @ gradient)
     before = {layer: flat(layer.weight, layer.bias).detach() for layer in layers}
@@ -60,15 +62,15 @@ def test_tapped_layers_compute_the_same_and_account_for_the_whole_gradient(netwo
     with tapped(policy) as seen:
         total = policy.value(policy.step(obs, policy.initial_state(200))[0]).sum()
     for layer, (inputs, output) in seen.items():
-        (slope,) = torch.autograd.grad(total, output, retain_graph=True)
+        (gradient,) = torch.autograd.grad(total, output, retain_graph=True)
         (expected,) = torch.autograd.grad(plain, layer.weight, retain_graph=True)
-        torch.testing.assert_close(slope.flatten(0, -2).T @ inputs.flatten(0, -2), expected)
+        torch.testing.assert_close(gradient.flatten(0, -2).T @ inputs.flatten(0, -2), expected)
 
 
-def test_the_slopes_have_the_fisher_information_of_policy_and_value():
+def test_the_output_gradients_have_the_fisher_information_of_policy_and_value():
     policy = Policy(NetworkConfig(policy_gain=1), {"obs": Box(-1, 1, (2,))}, Discrete(3))
     obs = {"obs": torch.ones(20_000, 2)}
-    seen, p = policy.score_slopes(obs, 0.5), policy.distribution(obs["obs"][:1])[0, 0].exp().detach()
+    seen, p = score_gradients(policy, obs, 0.5), policy.distribution(obs["obs"][:1])[0, 0].exp().detach()
     torch.testing.assert_close(seen[policy.policy_head][1].T.cov(), p.diag() - p.outer(p), atol=0.01, rtol=0)
     assert seen[policy.value_head][1].var() == pytest.approx(4, rel=0.05)
 

@@ -62,6 +62,9 @@ class Core(nn.Module):
         return [w.to(dtype) for w in (self.input_weight, self.state_weight, self.input_bias, self.state_bias)]
 
     def _sequence(self, x: Tensor, state: Tensor, weights: list[Tensor]) -> Tensor:
+        if x.is_cuda:  # cuDNN wants them end to end in one block, and otherwise warns at every call
+            pieces = torch.cat([weight.flatten() for weight in weights]).split([weight.numel() for weight in weights])
+            weights = [piece.view_as(weight) for piece, weight in zip(pieces, weights, strict=True)]
         # Biases, one layer, no dropout, training mode, one direction, time first.
         options = (True, 1, 0.0, torch.is_grad_enabled(), False, False)
         if self.lstm:
