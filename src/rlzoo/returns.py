@@ -81,12 +81,12 @@ def retrace(
     return q + discounted_sums(reward + discount * next_value - q, discount * ended.logical_not() * next_trace)
 
 
-def running_sums(reward: Tensor, gamma: float, goes_on: Tensor, carry: Tensor, slots: Tensor) -> Tensor:
-    """Return discounted sums of past rewards, [T, B]. `carry[slots]` holds them from one call to the next."""
+def running_sums(reward: Tensor, gamma: float, goes_on: Tensor, carry: Tensor, env_indices: Tensor) -> Tensor:
+    """Return discounted sums of past rewards, [T, B]. `carry[env_indices]` holds them from one call to the next."""
     backwards = reward.flip(0)
-    backwards[-1] += gamma * carry[slots]
+    backwards[-1] += gamma * carry[env_indices]
     sums = discounted_sums(backwards, gamma * goes_on.roll(1, 0).flip(0).to(reward.dtype)).flip(0)
-    carry[slots] = sums[-1] * goes_on[-1]
+    carry[env_indices] = sums[-1] * goes_on[-1]
     return sums
 
 

@@ -13,7 +13,14 @@ from helpers import ALGOS, assert_equal, learn, toy, trainer_for, weights
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 SMALL = ["num_envs=8", "unroll_length=6", "warmup_steps=0"]
 TASKS = {
-    "pixels": ["env=pong", "env.max_frames=40", "preprocess.atari.noop_max=0", "num_envs=2", "backend=inline"],
+    "pixels": [
+        "env=pong",
+        "env.max_frames=16",
+        "network.image_layers=[16]",
+        "preprocess.atari.noop_max=0",
+        "num_envs=2",
+        "backend=inline",
+    ],
     "lstm": [*toy("Cue", obs="dict", action="multi_discrete", delay=3), "network={core:lstm,core_size:8}"],
     "gru": ["env=pendulum", "env.max_episode_steps=4", "network={core:gru,core_size:8}"],
 }
@@ -24,6 +31,7 @@ def learner_on(device, overrides, trainer):
     return build_player(typed(rlzoo.compose(*overrides)), policy.to(device), trainer.progress)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize(
     "algo",
@@ -37,7 +45,7 @@ def learner_on(device, overrides, trainer):
 )
 def test_an_update_runs_on_the_meta_device(algo, task):
     """Meta tensors hold no data, so a read on the host raises, as do most operations with a stray CPU tensor."""
-    overrides = [*f"algo={algo}".split(), *SMALL, *TASKS[task], "device=cpu", "unroll_length=12"]
+    overrides = [*f"algo={algo}".split(), *SMALL, *TASKS[task], "device=cpu"]
     with trainer_for(*overrides) as trainer:
         batch = trainer.collector.collect().to(torch.device("meta"))
         player = learner_on("meta", overrides, trainer)
@@ -45,7 +53,7 @@ def test_an_update_runs_on_the_meta_device(algo, task):
         metrics = player.algorithm.update(seen) | player.transforms.learn(seen)
         player.policy.fit(batch.acted_obs)
     assert all(value.is_meta and value.shape == () for value in metrics.values())
-    assert all(weight.grad.is_meta for weight in player.policy.parameters())
+    assert all(gradient.is_meta for gradient in player.optimizer.gradients)
 
 
 @needs_gpu

@@ -4,6 +4,7 @@ from tempfile import TemporaryDirectory
 
 import gymnasium
 import numpy as np
+import pytest
 import torch
 from gymnasium import spaces
 from hypothesis import HealthCheck, event, given, settings
@@ -79,6 +80,7 @@ class Strict(gymnasium.Env):
         return obs, self.np_random.random(), False, self.np_random.random() < 0.3, info
 
 
+@pytest.mark.slow
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(OBSERVATIONS, ACTIONS, st.sampled_from([None, "obs", "info", "method"]), CHAINS)
 def test_actor_learner_loaded_agent_and_export_agree_on_legal_actions(observations, actions, mask_source, chain):
@@ -88,7 +90,7 @@ def test_actor_learner_loaded_agent_and_export_agree_on_legal_actions(observatio
             super().__init__(observations, actions, mask_source)
 
     overrides = ["algo=ppo", "env=drawn", "backend=inline", "num_envs=3", "unroll_length=4", "warmup_steps=12"]
-    overrides += ["network.policy_gain=2", "network.image_layers=[8]", "network.towers=[8]"]
+    overrides += ["network.policy_gain=2", "network.towers=[8]"]
     if not isinstance(actions, spaces.Discrete):
         chain = [entry for entry in chain if entry != "select_actions"]
     overrides += [f"preprocess=[{','.join(chain)}]"] if chain else []

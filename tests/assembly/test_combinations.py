@@ -1,4 +1,4 @@
-"""Every pair of parts either learns, or is refused before any work. The options come from the catalog."""
+"""Every pair of parts either makes updates, or is refused before any work. The options come from the catalog."""
 
 import operator
 import re
@@ -15,6 +15,8 @@ from rlzoo.config.catalog import Catalog
 from rlzoo.config.composition import typed
 
 from helpers import ROOT, metrics, toy
+
+pytestmark = pytest.mark.slow
 
 GROUPS = ("algo", "replay", "intrinsic", "curriculum", "backend")
 OPTIONS = {group: [name for name in Catalog().describe(group) if Catalog().has(f"{group}/{name}")] for group in GROUPS}

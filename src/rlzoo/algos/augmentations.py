@@ -1,7 +1,7 @@
 """The eight image augmentations of Raileanu et al. (arXiv:2006.12862), on whole batches.
 
-Each takes and returns uint8 [N, frames, colours, H, W], with 1 or 3 colours. A sample's frames share its random
-choices, which are drawn on the host. Sizes are the paper's for 64 by 64, scaled to the image.
+Each takes and returns uint8 [N, frames, colours, H, W], with 1 or 3 colours. A sample's frames get the same
+random choices, which are drawn on the host. Sizes are the paper's for 64 by 64, scaled to the image.
 """
 
 import math
@@ -27,7 +27,8 @@ def augment(name: Name, images: Tensor, layout: str) -> Tensor:
 
 def crop(x: Tensor) -> Tensor:
     """Shift the image, and repeat its edges into the gap."""
-    (height, width), (down, across) = x.shape[-2:], (max(1, round(side * 12 / 64)) for side in x.shape[-2:])
+    height, width = x.shape[-2:]
+    down, across = (max(1, round(side * 12 / 64)) for side in x.shape[-2:])
     padded = F.pad(x.flatten(1, 2), (across, across, down, down), "replicate")
     rows, columns = (torch.randint(2 * reach + 1, (len(x),)) for reach in (down, across))
     return padded.unfold(2, height, 1).unfold(3, width, 1)[torch.arange(len(x)), :, rows, columns].view(x.shape)
@@ -84,14 +85,16 @@ def _boxes(x: Tensor) -> Tensor:
     """Return [N, 1, 1, H, W], true in a box. As in the authors' code, a larger one lies further down and right."""
 
     def span(side: int, pivot: int) -> Tensor:
-        size, places = torch.randint(7, 22, (len(x), 1)), (torch.arange(side) + 0.5) * 64 / side
+        size = torch.randint(7, 22, (len(x), 1))
+        places = (torch.arange(side) + 0.5) * 64 / side
         return ((pivot + size <= places) & (places < pivot + 2 * size)).to(x.device)
 
     return (span(x.shape[3], 12)[:, :, None] & span(x.shape[4], 24)[:, None])[:, None, None]
 
 
 def _by_group(x: Tensor, changes: list[Callable[[Tensor], Tensor]]) -> Tensor:
-    result, groups = torch.empty_like(x), torch.randint(len(changes), (len(x),))
+    result = torch.empty_like(x)
+    groups = torch.randint(len(changes), (len(x),))
     for group, change in enumerate(changes):
         rows = (groups == group).nonzero()[:, 0].to(x.device)
         result.index_copy_(0, rows, change(x.index_select(0, rows)))

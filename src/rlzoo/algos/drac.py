@@ -28,23 +28,25 @@ class DrACConfig(PPOConfig):
     # The augmentations that the bandit chooses among.
     augmentations: Fixed[Annotated[list[Name], Field(min_length=1)]] = field(default_factory=lambda: [*AUGMENTATIONS])
     augmentation_weight: Positive = 0.1  # the weight of the loss that holds the outputs together
-    # An augmentation is credited with the gain in mean return that follows it. The authors credit the return itself,
-    # and as untried arms count as 0, positive returns then keep the bandit on its first arm for good.
+    # What an augmentation is credited with: the gain in mean return that follows it, or as in the authors' code that
+    # return itself. Untried arms count as 0, so positive returns then keep the bandit on its first arm for good.
     credit: Literal["gain", "return"] = "gain"
-    exploration: NonNegative = 0.1  # c in Q + c sqrt(ln t / N)
-    window: Count = 10  # the latest credits, whose mean is Q
+    exploration: NonNegative = 0.1  # the bandit's c in Q + c sqrt(ln t / N)
+    window: Count = 10  # how many of an arm's latest credits its Q is the mean of
 
 
 class Bandit:
     """Upper confidence bounds on each arm's recent credits. Counts start at 1, and means at 0."""
 
     def __init__(self, arms: int, exploration: float, window: int) -> None:
-        self.exploration, self.window = exploration, window
+        self.exploration = exploration
+        self.window = window
         self.credits: list[list[float]] = [[] for _ in range(arms)]
         self.counts = [1] * arms
 
     def choose(self) -> int:
-        means, time = [np.mean(credits or 0) for credits in self.credits], sum(self.counts) - len(self.counts) + 1
+        means = [np.mean(credits or 0) for credits in self.credits]
+        time = sum(self.counts) - len(self.counts) + 1
         return int(np.argmax(means + self.exploration * np.sqrt(np.log(time) / self.counts)))
 
     def credit(self, arm: int, amount: float) -> None:
@@ -76,17 +78,20 @@ class UcbDrAC(PPO):
     def update(self, batch: Unroll) -> Metrics:
         if batch.fresh.any():  # which is the first that the last augmentation has had a hand in
             self._judge(float(self.gae_targets(batch, self.config.lam).value[:, batch.fresh, 0].mean()))
-        metrics, used = super().update(batch), self.config.augmentations[self.arm]
+        metrics = super().update(batch)
+        used = self.config.augmentations[self.arm]
         ones = torch.ones_like(metrics["loss"])
         return metrics | {f"augmentation/{name}": ones * (name == used) for name in self.config.augmentations}
 
     def _judge(self, mean_return: float) -> None:
         if self.last_return is not None:
             self.bandit.credit(self.arm, mean_return - (self.last_return if self.config.credit == "gain" else 0))
-        self.arm, self.last_return = self.bandit.choose(), mean_return
+        self.arm = self.bandit.choose()
+        self.last_return = mean_return
 
     def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
-        own, name = samples.select(index), self.config.augmentations[self.arm]
+        own = samples.select(index)
+        name = self.config.augmentations[self.arm]
         changed = {
             AUGMENTED + key: augment(name, own.obs[key].flatten(0, 1), layout).view_as(own.obs[key])
             for key, layout in self.layouts.items()
@@ -106,5 +111,7 @@ class UcbDrAC(PPO):
         return bandit | {"arm": self.arm, "last_return": self.last_return}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.bandit.credits, self.bandit.counts = state["credits"], state["counts"]
-        self.arm, self.last_return = state["arm"], state["last_return"]
+        self.bandit.credits = state["credits"]
+        self.bandit.counts = state["counts"]
+        self.arm = state["arm"]
+        self.last_return = state["last_return"]

@@ -14,30 +14,32 @@ from rlzoo.schema import Positive, settings
 
 @settings
 class MixregConfig(PPOConfig):
-    mix_alpha: Positive = 0.2  # the shares come from Beta(alpha, alpha), so a small one leaves most steps nearly pure
+    mix_alpha: Positive = 0.2  # blends are weighted by Beta(alpha, alpha); a small one leaves most steps nearly pure
 
 
 @register("algo", "mixreg")
 class Mixreg(PPO):
-    """As in the authors' code, old probabilities are blended as logarithms, and the action is the larger share's."""
+    """As in the authors' code, old probabilities are blended as logarithms, and the action is that of the heavier step."""
 
     Config = MixregConfig
     config: MixregConfig
     feed_forward_only = True
 
     def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
-        own, partners = samples.select(index), torch.randperm(len(index)).to(samples.action.device, non_blocking=True)
+        own = samples.select(index)
+        partners = torch.randperm(len(index)).to(samples.action.device, non_blocking=True)
         draws = torch.distributions.Beta(self.config.mix_alpha, self.config.mix_alpha).sample((len(index),))
-        share = torch.minimum(draws, 1 - draws).to(own.value, non_blocking=True)  # the partner's
+        weight = torch.minimum(draws, 1 - draws).to(own.value, non_blocking=True)  # the partner's
 
         def blend(x: Tensor) -> Tensor:
             """Pixels are rounded, so that they stay bytes."""
-            mine, theirs = x[0], x[0].index_select(0, partners)
+            mine = x[0]
+            theirs = x[0].index_select(0, partners)
             dtype = x.dtype if x.is_floating_point() else torch.float32
-            mixed = mine.to(dtype).lerp(theirs.to(dtype), share.to(dtype).view(-1, *[1] * (mine.ndim - 1)))
+            mixed = mine.to(dtype).lerp(theirs.to(dtype), weight.to(dtype).view(-1, *[1] * (mine.ndim - 1)))
             return (mixed if x.is_floating_point() else mixed.round_().to(x.dtype))[None]
 
-        # Categories and masks cannot be blended, and stay the larger share's.
+        # Categories and masks cannot be blended, and stay those of the heavier step.
         boxes = {name for name, space in self.policy.obs_spaces.items() if isinstance(space, Box)} - {
             self.policy.mask_key
         }

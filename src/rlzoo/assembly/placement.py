@@ -66,13 +66,15 @@ def learner_threads(config: RunConfig, policy: Acting) -> int:
     if config.threads or drops_out or not _is_large(policy):
         return config.threads or 1
     # Actors that run ahead are busy during the update, and keep half of the cores.
-    return max(1, min(MOST_THREADS, machine.cores() // (2 if config.choice("backend").config.max_lag else 1)))
+    cores = machine.cores() // 2 if config.choice("backend").config.max_lag else machine.cores()
+    return max(1, min(MOST_THREADS, cores))
 
 
 def check_memory(config: RunConfig, policy: Acting) -> None:
     step = bytes_per_obs(policy.obs_spaces) + 16 * math.prod(policy.noise_shape) + 64
     copies = config.choice("backend").config.max_lag + 4  # in the actors, on the way, and in the learner
-    need, free = (config.unroll_length + 1) * config.num_envs * step * copies, machine.free_memory()
+    need = (config.unroll_length + 1) * config.num_envs * step * copies
+    free = machine.free_memory()
     if need > free:
         raise ConfigError(
             f"num_envs={config.num_envs} and unroll_length={config.unroll_length} need {need / 1e6:,.0f} MB "

@@ -16,15 +16,18 @@ class Core(nn.Module):
 
     def __init__(self, kind: Literal["lstm", "gru"], inputs: int, size: int) -> None:
         super().__init__()
-        self.lstm, self.size = kind == "lstm", size
+        self.lstm = kind == "lstm"
+        self.size = size
         self.state_size, gates = (2 * size, 4 * size) if self.lstm else (size, 3 * size)
         self.input_weight = nn.Parameter(nn.init.orthogonal_(torch.empty(gates, inputs)))
         self.state_weight = nn.Parameter(nn.init.orthogonal_(torch.empty(gates, size)))
-        self.input_bias, self.state_bias = nn.Parameter(torch.zeros(gates)), nn.Parameter(torch.zeros(gates))
+        self.input_bias = nn.Parameter(torch.zeros(gates))
+        self.state_bias = nn.Parameter(torch.zeros(gates))
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Return the output for [B, inputs], and the next state."""
-        weights, before = self._weights(x.dtype), state.to(x.dtype)
+        weights = self._weights(x.dtype)
+        before = state.to(x.dtype)
         if not self.lstm:
             output = torch.gru_cell(x, before, *weights)
             return output, output.to(state.dtype, copy=True)
@@ -38,7 +41,9 @@ class Core(nn.Module):
         more step, with an extra input that shuts the gates and leaves the state at zero.
         """
         length, width = x.shape[:2]
-        weights, state, ends = self._weights(x.dtype), state.to(x.dtype), resets.numpy()[: length - 1]
+        weights = self._weights(x.dtype)
+        state = state.to(x.dtype)
+        ends = resets.numpy()[: length - 1]
         if not ends.any():
             return self._sequence(x, state, weights)
         times = np.arange(length)[:, None] + np.concatenate([np.zeros((1, width), int), ends.cumsum(0)])

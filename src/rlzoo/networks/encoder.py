@@ -29,7 +29,8 @@ class Numbers(nn.Module):
             self.standardizer = Standardizer([self.size], epsilon=normalize.epsilon, clip=normalize.clip)
 
     def forward(self, x: Tensor, dtype: torch.dtype) -> Tensor:
-        x, standardizer = x if x.ndim == 2 else x.reshape(-1, self.size), self.standardizer
+        x = x if x.ndim == 2 else x.reshape(-1, self.size)
+        standardizer = self.standardizer
         return cast(standardizer.forward(x) if standardizer else x, dtype)
 
     def fit(self, x: Tensor) -> None:
@@ -99,7 +100,8 @@ class Encoder(nn.Module):
             self.summary = PredictorSummary(config.predictor_summary, predictor_shape, config.init)
         size = self.dense.size + sum(image.size for image in self.images.values()) + getattr(self.summary, "size", 0)
         self.joint = MLP(size, config.joint_layers, config.activation, config.init)
-        self.size, self.joins = self.joint.size, bool(config.joint_layers)
+        self.size = self.joint.size
+        self.joins = bool(config.joint_layers)
 
     def forward(self, obs: Obs, dtype: torch.dtype) -> Tensor:
         features = [entry.forward(obs[name], dtype) for name, entry in self.images.items()]

@@ -34,16 +34,19 @@ class ImageEncoder(nn.Module):
     def __init__(self, config: NetworkConfig, space: Space, normalize: NormalizeObs | None = None) -> None:
         super().__init__()
         layout = layout_for(config, space) or ""
-        shape, sides = shape_of(space), [layout.index("H"), layout.index("W")]
+        shape = shape_of(space)
+        sides = [layout.index("H"), layout.index("W")]
         convs = [] if config.padded_trunk else _fitting(config, *(shape[axis] for axis in sides))
-        cell = convs[0][2] if convs and convs[0][1] % convs[0][2] == 0 else 1
+        cell = _cell_side(convs)
         lengths = [_covered(convs, shape[axis]) if config.pad_images else shape[axis] for axis in sides]
         order = _cell_order(shape, sides, lengths, cell)
         self.grid = grid = order.shape
         self.word, words = _in_words(order.ravel(), math.prod(shape), space.dtype == np.uint8)
         self.in_order = np.array_equal(order.ravel(), np.arange(math.prod(shape)))
         self.register_buffer("order", torch.from_numpy(words), persistent=False)
-        self.convs, self.trunk, init = nn.ModuleList(), None, config.conv_init or config.init
+        self.convs = nn.ModuleList()
+        self.trunk = None
+        init = config.conv_init or config.init
         if convs:
             (filters, kernel, stride), *later = convs
             self.convs.append(Convolution(grid[2], filters, kernel // cell, stride // cell, init, cell))
@@ -54,17 +57,20 @@ class ImageEncoder(nn.Module):
             flat = self.trunk(torch.zeros(1, grid[2], *grid[:2])).shape[1]
         activation = config.image_layer_activation or config.activation
         self.dense = MLP(flat, config.image_layers, activation, config.init)
-        self.activation, self.size = ACTIVATIONS[config.activation], self.dense.size
+        self.activation = ACTIVATIONS[config.activation]
+        self.size = self.dense.size
 
         pixels = space.dtype == np.uint8
-        self.scale, self.shift = (config.pixel_scale, config.pixel_shift) if pixels else (1.0, 0.0)
+        self.scale = config.pixel_scale if pixels else 1.0
+        self.shift = config.pixel_shift if pixels else 0.0
         self.standardizer = None
         if normalize:
             epsilon = normalize.pixel_epsilon if pixels else normalize.epsilon
             self.standardizer = Standardizer(grid, epsilon=epsilon, clip=normalize.clip)
 
     def forward(self, images: Tensor, dtype: torch.dtype) -> Tensor:
-        cells, convs = self.cells(images), cast("list[Convolution]", [*self.convs])
+        cells = self.cells(images)
+        convs = cast("list[Convolution]", [*self.convs])
         if self.trunk is not None:
             x = self.trunk(self._scaled(cells, dtype).permute(0, 3, 1, 2))
         elif not convs[0].tap and (distinct := distinct_cells(cells, self.standardizer is not None)):
@@ -117,6 +123,14 @@ def _fitting(config: NetworkConfig, height: int, width: int) -> Sequence[Conv]:
     raise ConfigError(f"Neither network.convs nor network.small_convs fits an image of {height}x{width}.")
 
 
+def _cell_side(convs: Sequence[Conv]) -> int:
+    """Return the first convolution's stride if its kernel is a whole number of strides, and otherwise 1."""
+    if not convs:
+        return 1
+    _, kernel, stride = convs[0]
+    return stride if kernel % stride == 0 else 1
+
+
 def _covered(convs: Sequence[Conv], side: int) -> int:
     """Return the least length, from `side` up, of which the convolutions' strides leave nothing over."""
     for _, kernel, stride in convs:
@@ -135,7 +149,8 @@ def _cell_order(shape: tuple[int, ...], sides: list[int], lengths: list[int], ce
     for axis, length in enumerate(lengths):
         side = places.shape[axis]
         places = places.take(np.r_[:side, 2 * side - length : side].clip(min=0), axis)
-    rows, columns = places.shape[0] // cell, places.shape[1] // cell
+    rows = places.shape[0] // cell
+    columns = places.shape[1] // cell
     cells = places[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell, -1).swapaxes(1, 2)
     cells = cells.reshape(rows, columns, -1)
     return np.ascontiguousarray(cells[..., cells[0, 0].argsort()])

@@ -61,7 +61,8 @@ class Dense(nn.Module):
 
     def __init__(self, weight: nn.Parameter) -> None:
         super().__init__()
-        self.weight, self.bias = weight, nn.Parameter(torch.zeros(len(weight)))
+        self.weight = weight
+        self.bias = nn.Parameter(torch.zeros(len(weight)))
 
     def forward(self, x: Tensor) -> Tensor:
         y = F.linear(x, cast(self.weight, x.dtype), cast(self.bias, x.dtype))
@@ -73,7 +74,8 @@ class Convolution(Dense):
 
     def __init__(self, channels: int, filters: int, kernel: int, stride: int, init: Init, cell: int = 1) -> None:
         super().__init__(hidden_weight(filters, kernel * kernel * channels, init, window=(kernel * cell) ** 2))
-        self.kernel, self.stride = kernel, stride
+        self.kernel = kernel
+        self.stride = stride
 
     def slide(self, x: Tensor) -> Tensor:
         # An exported program serves every batch size, so it cannot choose by this one.
@@ -93,7 +95,8 @@ def windows(x: Tensor, kernel: tuple[int, int], stride: int) -> Tensor:
 @contextmanager
 def tapped(network: nn.Module) -> Iterator[dict[Dense, tuple[Tensor, Tensor]]]:
     """Yield a record of each layer's latest input and output. A convolution's are [B, H, W, ...], a row a window."""
-    layers, seen = [module for module in network.modules() if isinstance(module, Dense)], {}
+    layers = [module for module in network.modules() if isinstance(module, Dense)]
+    seen = {}
 
     def note(layer: Dense, x: Tensor, y: Tensor) -> Tensor:
         seen[layer] = x, y
@@ -115,7 +118,8 @@ class MLP(nn.ModuleList):
         sizes = [inputs, *widths]
         pieces = 2 if activation == "maxout" else 1  # each of its units is the greater of two
         super().__init__(Dense(hidden_weight(pieces * after, before, init)) for before, after in pairwise(sizes))
-        self.activation, self.size = ACTIVATIONS[activation], sizes[-1]
+        self.activation = ACTIVATIONS[activation]
+        self.size = sizes[-1]
         self.all_tanh = activation == "tanh" and bool(widths)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -96,7 +96,8 @@ class Standardizer(nn.Module):
 
     def forward(self, x: Tensor, rows: Tensor | None = None) -> Tensor:
         """Standardise [N, *shape]; or, given `rows`, [N, shape[-1]] pieces from those places in the flattened rest."""
-        center, scale = self.center, self.scale
+        center = self.center
+        scale = self.scale
         if rows is not None:
             center, scale = (statistic.flatten(0, -2).index_select(0, rows) for statistic in (center, scale))
         if x.dtype == center.dtype:

@@ -20,7 +20,8 @@ class Conv(Dense):
     def __init__(self, channels: int, filters: int, kernel: tuple[int, int], stride: int, init: Init) -> None:
         area = kernel[0] * kernel[1]
         super().__init__(hidden_weight(filters, area * channels, init, window=area))
-        self.kernel, self.stride = kernel, stride
+        self.kernel = kernel
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
         x = _same(x, self.kernel, self.stride)
@@ -43,7 +44,8 @@ class Apply(nn.Module):
 class Pool(nn.Module):
     def __init__(self, kernel: int, stride: int) -> None:
         super().__init__()
-        self.kernel, self.stride = (kernel, kernel), stride
+        self.kernel = (kernel, kernel)
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
         return F.max_pool2d(_same(x, self.kernel, self.stride, -torch.inf), self.kernel, self.stride)
@@ -64,17 +66,26 @@ def _greatest(x: Tensor) -> Tensor:
 
 
 def padded_trunk(config: NetworkConfig, channels: int) -> nn.Module:
-    init, activation = config.conv_init or config.init, Apply(ACTIVATIONS[config.activation])
+    init = config.conv_init or config.init
+    activation = Apply(ACTIVATIONS[config.activation])
 
     def stack(*convs: tuple[int, tuple[int, int], int]) -> list[nn.Module]:
-        widths = [channels, *(conv[0] for conv in convs)]
-        return [x for before, conv in zip(widths, convs, strict=False) for x in (Conv(before, *conv, init), activation)]
+        layers: list[nn.Module] = []
+        inputs = channels
+        for filters, kernel, stride in convs:
+            layers += [Conv(inputs, filters, kernel, stride, init), activation]
+            inputs = filters
+        return layers
 
     def tower(first: int, second: int, last: nn.Module, pool: int = 1) -> nn.Module:
-        return nn.Sequential(*[Pool(pool, pool)] * (pool > 1), *stack((first, (3, 3), 1), (second, (3, 3), 1)), last)
+        pooling = [Pool(pool, pool)] if pool > 1 else []
+        return nn.Sequential(*pooling, *stack((first, (3, 3), 1), (second, (3, 3), 1)), last)
 
-    def block(width: int) -> nn.Module:
-        return Skip(*(x for _ in range(2) for x in (nn.ReLU(), Conv(width, width, (3, 3), 1, init))))
+    def residual_block(width: int) -> nn.Module:
+        return Skip(nn.ReLU(), Conv(width, width, (3, 3), 1, init), nn.ReLU(), Conv(width, width, (3, 3), 1, init))
+
+    def impala_section(inputs: int, filters: int) -> list[nn.Module]:
+        return [Conv(inputs, filters, (3, 3), 1, init), Pool(3, 2), residual_block(filters), residual_block(filters)]
 
     match config.padded_trunk:
         case "towers":
@@ -84,7 +95,6 @@ def padded_trunk(config: NetworkConfig, channels: int) -> nn.Module:
         case "text":
             return nn.Sequential(*stack((16, (1, 3), 1)), nn.Flatten())
         case "impala":  # Espeholt et al., arXiv:1802.01561
-            sections = ((channels, 16), (16, 32), (32, 32))
-            layers = [x for a, b in sections for x in (Conv(a, b, (3, 3), 1, init), Pool(3, 2), block(b), block(b))]
+            layers = [*impala_section(channels, 16), *impala_section(16, 32), *impala_section(32, 32)]
             return nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
     return nn.Sequential(*stack(*((filters, (k, k), stride) for filters, k, stride in config.convs)), nn.Flatten())

@@ -24,13 +24,17 @@ def name_windows(
         [B, P] ids; [ids, len(offsets)] each id's contents; [ids] the corner where each was first seen.
     """
     ids = np.empty((len(grids), len(corners)), np.uint32)
-    contents, places = np.empty((limit + 1, len(offsets)), grids.dtype), np.empty(limit + 1, np.int64)
+    contents = np.empty((limit + 1, len(offsets)), grids.dtype)
+    places = np.empty(limit + 1, np.int64)
     bits = int(np.log2(limit + 1)) + 2
-    table, count = np.zeros(1 << bits, np.uint32), 0  # id + 1, by open addressing
+    table = np.zeros(1 << bits, np.uint32)  # id + 1, by open addressing
+    count = 0
     for b in range(len(grids)):
-        grid, before = grids[b], grids[max(b - 1, 0)]
+        grid = grids[b]
+        before = grids[max(b - 1, 0)]
         for place in range(len(corners)):
-            corner, change = np.uint64(corners[place]), np.uint64(b == 0)
+            corner = np.uint64(corners[place])
+            change = np.uint64(b == 0)
             for offset in offsets:  # unsigned indices spare the check for negative ones
                 change |= np.uint64(grid[corner + np.uint64(offset)] ^ before[corner + np.uint64(offset)])
             if not change:  # most of a screen is as it was in the sample before
@@ -40,20 +44,22 @@ def name_windows(
             for n in range(len(offsets)):
                 word = contents[count, n] = grid[corner + np.uint64(offsets[n])]
                 mixed = ((mixed >> np.uint64(32)) ^ mixed ^ np.uint64(word)) * np.uint64(0x9E3779B97F4A7C15)
-            slot = np.int64(mixed >> np.uint64(64 - bits))
-            while table[slot]:
-                known = table[slot] - 1
+            bucket = np.int64(mixed >> np.uint64(64 - bits))
+            while table[bucket]:
+                known = table[bucket] - 1
                 change = np.uint64(by_place and places[known] != place)
                 for n in range(len(offsets)):
                     change |= np.uint64(contents[known, n] ^ contents[count, n])
                 if not change:
                     break
-                slot = (slot + 1) & (len(table) - 1)
+                bucket = (bucket + 1) & (len(table) - 1)
             else:
                 if count == limit:
                     return ids[:0], contents[:0], places[:0]
-                places[count], table[slot], count = place, count + 1, count + 1
-            ids[b, place] = table[slot] - 1
+                places[count] = place
+                table[bucket] = count + 1
+                count = count + 1
+            ids[b, place] = table[bucket] - 1
     return ids, contents[:count], places[:count]
 
 
@@ -73,6 +79,7 @@ def _widened(value):  # type: ignore[no-untyped-def]  # Numba needs both signatu
 def add_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
     """Add each of `rows` to the row of `total` that `index` names."""
     for n in range(len(index)):
-        target, row = total[index[n]], rows[n]
+        target = total[index[n]]
+        row = rows[n]
         for column in range(len(row)):
             target[column] += widened(row[column])

@@ -16,10 +16,10 @@ from torch import Tensor
 
 from rlzoo.networks.layers import Convolution
 
-MIN_BATCH = 16  # fewer images share too little to pay for the naming
+MIN_BATCH = 16  # fewer images have too little in common to pay for the naming
 MIN_CELLS = 4096  # and with fewer cells than this in a batch, the dense form is done before the naming would be
 MAX_WINDOW = 256  # in words; the naming loop is compiled for each size
-# The shares of distinct windows and cells above which the dense form is cheaper.
+# The fractions of distinct windows and cells above which the dense form is cheaper.
 MOST_WINDOWS = 0.9
 MOST_CELLS = 0.6  # lower, as the windows made of them would hardly repeat
 
@@ -57,7 +57,8 @@ def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | No
     if not cells.is_cpu or cells.dtype != torch.uint8 or batch < MIN_BATCH or batch * height * width < MIN_CELLS:
         return None
     word = math.gcd(channels, 8)
-    grids, words = cells.numpy().reshape(batch, -1).view(f"u{word}"), channels // word
+    grids = cells.numpy().reshape(batch, -1).view(f"u{word}")
+    words = channels // word
     named = _name(grids, np.arange(0, grids.shape[1], words), tuple(range(words)), by_place, MOST_CELLS)
     if named is None:
         return None
@@ -66,13 +67,15 @@ def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | No
     return Patches(table, ids.reshape(batch, height, width)), torch.from_numpy(places)
 
 
-def _name(grids: np.ndarray, corners: np.ndarray, offsets: tuple[int, ...], by_place: bool, share: float) -> Any:
+def _name(
+    grids: np.ndarray, corners: np.ndarray, offsets: tuple[int, ...], by_place: bool, most_distinct: float
+) -> Any:
     """Name windows, or return None. Counts decide, never a timer, so that runs stay reproducible."""
     from rlzoo.networks.patch_kernels import name_windows  # Numba is slow to import, and most actors never need it
 
     if len(offsets) > MAX_WINDOW:
         return None
-    named = name_windows(grids, corners, offsets, by_place, int(share * len(grids) * len(corners)))
+    named = name_windows(grids, corners, offsets, by_place, int(most_distinct * len(grids) * len(corners)))
     return named if len(named[0]) else None
 
 
@@ -99,7 +102,8 @@ class _Gather(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, index: np.ndarray) -> Tensor:
-        ctx.index, ctx.shape = index, table.shape
+        ctx.index = index
+        ctx.shape = table.shape
         return table.index_select(0, torch.from_numpy(index.view(np.int32)))
 
     @staticmethod

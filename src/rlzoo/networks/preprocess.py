@@ -13,9 +13,9 @@ class NormalizeObs:
     """Standardise each element of the observation by its running mean and deviation."""
 
     keys: list[str] | None = None  # the entries to act on; null for every Box
-    clip: Positive = 5.0  # in deviations
-    epsilon: Positive = 1e-8  # added to the variance
-    pixel_epsilon: Positive = 1.0  # the same for uint8 images, on their 0 to 255 scale: many pixels never change
+    clip: Positive = 5.0  # the bound on a standardised element, in deviations
+    epsilon: Positive = 1e-8  # what is added to the variance
+    pixel_epsilon: Positive = 1.0  # what is added to a uint8 pixel's variance, since many pixels never change
 
     def within(self, some: Spaces, entries: Spaces) -> "NormalizeObs":
         """Return the settings for some of the entries."""

@@ -13,7 +13,7 @@ EXTRINSIC = "extrinsic"  # `Unroll.reward`. Any other stream's rewards are in `U
 
 class RewardStream(NamedTuple):
     name: str = EXTRINSIC
-    weight: float = 1.0  # of its advantage
+    weight: float = 1.0  # the weight of its advantage
     gamma: float | None = None  # null for the algorithm's
     episodic: bool = True  # otherwise its return runs on into the next episode
 
@@ -29,15 +29,18 @@ class Streams:
 
     def terms(self, unroll: Unroll, gamma: float) -> dict[str, Tensor]:
         """Return `reward`, `discount` and `ended` for the functions of `rlzoo.returns`, each [T, B, S]."""
-        ended, goes_on, columns = unroll.ended, (~unroll.terminated).to(unroll.value.dtype), []
+        ended = unroll.ended
+        goes_on = (~unroll.terminated).to(unroll.value.dtype)
+        per_stream = []
         past_end = torch.zeros_like(ended)  # a trace also stops where a segment does
         if unroll.valid is not None:
             past_end[:-1] = ~unroll.valid[1:].to(ended.device, non_blocking=True)
         for name, _, own_gamma, episodic in self.streams:
             reward = unroll.reward if name == EXTRINSIC else unroll.extras[name]
-            discount = (goes_on if episodic else torch.ones_like(goes_on)) * (gamma if own_gamma is None else own_gamma)
-            columns.append((reward, discount, ended | past_end if episodic else past_end))
-        stacked = (torch.stack(term, -1) for term in zip(*columns, strict=True))
+            discount = goes_on if episodic else torch.ones_like(goes_on)
+            discount = discount * (gamma if own_gamma is None else own_gamma)
+            per_stream.append((reward, discount, ended | past_end if episodic else past_end))
+        stacked = (torch.stack(term, -1) for term in zip(*per_stream, strict=True))
         return dict(zip(("reward", "discount", "ended"), stacked, strict=True))
 
     def mix(self, advantage: Tensor) -> Tensor:

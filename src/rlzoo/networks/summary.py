@@ -23,7 +23,8 @@ class PredictorSummary(nn.Module):
         self.register_buffer("weight", torch.zeros(shape))
         self.register_buffer("bias", torch.zeros(shape[0]))
         count, length = shape if self.by_rows else shape[::-1]
-        self.unit, self.dense = MLP(length, [1], "relu", init), MLP(count + shape[0], [64] * self.by_rows, "relu", init)
+        self.unit = MLP(length, [1], "relu", init)
+        self.dense = MLP(count + shape[0], [64] * self.by_rows, "relu", init)
         self.size = self.dense.size
 
     def forward(self, count: int, dtype: torch.dtype) -> Tensor:

@@ -33,18 +33,25 @@ class TanhLayers(torch.autograd.Function):
         return outputs[-1]
 
     @staticmethod
-    def backward(ctx: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
-        wanted, saved, slopes = ctx.needs_input_grad, ctx.saved_tensors, list[Tensor]()
-        parameters, outputs = saved[: len(wanted) - 1], saved[len(wanted) - 1 :]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        wanted = ctx.needs_input_grad
+        saved = ctx.saved_tensors
+        gradients = list[Tensor]()
+        parameters = saved[: len(wanted) - 1]
+        outputs = saved[len(wanted) - 1 :]
         if torch.is_grad_enabled():  # for second derivatives, which need the inner layers' outputs in the graph
             outputs = _outputs(outputs[0], parameters)
         for layer in reversed(range(len(outputs) - 1)):
-            x, slope = outputs[layer], torch.ops.aten.tanh_backward.default(slope, outputs[layer + 1])
-            # MKL is three times slower with a narrow second factor.
-            slopes[:0] = x.t().mm(slope).t() if x.shape[1] < slope.shape[1] else slope.t().mm(x), slope.sum(0)
+            x = outputs[layer]
+            gradient = torch.ops.aten.tanh_backward.default(gradient, outputs[layer + 1])
+            if x.shape[1] < gradient.shape[1]:  # MKL is three times slower with a narrow second factor
+                weight_gradient = x.t().mm(gradient).t()
+            else:
+                weight_gradient = gradient.t().mm(x)
+            gradients[:0] = [weight_gradient, gradient.sum(0)]
             if layer or wanted[0]:
-                slope = slope.mm(parameters[2 * layer])
-        return slope if wanted[0] else None, *slopes
+                gradient = gradient.mm(parameters[2 * layer])
+        return gradient if wanted[0] else None, *gradients
 
 
 def _outputs(x: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:

@@ -12,7 +12,8 @@ class Residual(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.size, self.layer = size, Dense(head_weight(size, size, "orthogonal", 0.1))
+        self.size = size
+        self.layer = Dense(head_weight(size, size, "orthogonal", 0.1))
 
     def forward(self, x: Tensor) -> Tensor:
         return x + torch.relu(self.layer.forward(x))

@@ -66,16 +66,16 @@ class Nadam(Elementwise):
         return {"mean": torch.zeros_like(weight), "square": torch.zeros_like(weight)}
 
     def move(self, weight: Tensor, gradient: Tensor, state: State, count: int) -> None:
-        first, second = self.config.betas
-        ahead = state["mean"].lerp_(gradient, 1 - first).lerp(gradient, 1 - first)
-        root = state["square"].lerp_(gradient.square(), 1 - second).sqrt().add_(self.config.eps)
-        weight.addcdiv_(ahead, root, value=-self.lr * math.sqrt(1 - second**count) / (1 - first**count))
+        mean_decay, square_decay = self.config.betas
+        ahead = state["mean"].lerp_(gradient, 1 - mean_decay).lerp(gradient, 1 - mean_decay)
+        root = state["square"].lerp_(gradient.square(), 1 - square_decay).sqrt().add_(self.config.eps)
+        weight.addcdiv_(ahead, root, value=-self.lr * math.sqrt(1 - square_decay**count) / (1 - mean_decay**count))
 
 
 @settings
 class TensorFlowRMSpropConfig(OptimizerConfig):
     alpha: Decay = 0.9  # the decay of the mean square
-    eps: Positive = 1e-10  # added inside the root
+    eps: Positive = 1e-10  # what is added to the mean square, inside its root
 
 
 @register("optimizer", "rmsprop_tf")
@@ -171,7 +171,8 @@ class AdagradDualAveraging(Elementwise):
         return {"origin": weight.detach().clone(), "total": torch.zeros_like(weight), "squares": squares}
 
     def move(self, weight: Tensor, gradient: Tensor, state: State, count: int) -> None:
-        total, root = state["total"].add_(gradient), state["squares"].addcmul_(gradient, gradient).sqrt()
+        total = state["total"].add_(gradient)
+        root = state["squares"].addcmul_(gradient, gradient).sqrt()
         shrunk = F.softshrink(total, self.config.l1 * count)
         weight.copy_(state["origin"] - self.lr * shrunk / (self.lr * self.config.l2 * count + root))
 
@@ -191,7 +192,8 @@ class Ftrl(Elementwise):
         return {"squares": torch.full_like(weight, first), "linear": -math.sqrt(first) * weight.detach()}
 
     def move(self, weight: Tensor, gradient: Tensor, state: State, count: int) -> None:
-        before, lr = state["squares"].sqrt(), self.lr
+        before = state["squares"].sqrt()
+        lr = self.lr
         root = state["squares"].addcmul_(gradient, gradient).sqrt()
         linear = state["linear"].add_(lr * gradient - (root - before) * weight)
         weight.copy_(-F.softshrink(linear, lr * self.config.l1) / (root + 2 * lr * self.config.l2))

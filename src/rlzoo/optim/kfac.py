@@ -29,14 +29,14 @@ SIDES = ("inputs", "outputs")
 @settings
 class KFACConfig(OptimizerConfig):
     lr: Positive = 0.25  # the longest step, as a multiple of the natural gradient
-    max_grad_norm: Positive | None = None  # the trust region does its work
+    max_grad_norm: Positive | None = None  # a clip on the gradient, which the trust region makes needless
     trust_region: Positive = 0.001  # the bound on each step's squared length under the Fisher matrix
-    damping: Positive = 0.01  # added to that matrix's eigenvalues
+    damping: Positive = 0.01  # what is added to the Fisher matrix's eigenvalues
     momentum: Decay = 0.9  # the decay of the steps' running mean
-    decay: Decay = 0.99  # of the moments' running means
+    decay: Decay = 0.99  # the decay of the moments' running means
     period: Count = 10  # batches between eigendecompositions
     samples: Count = 128  # steps of each batch that the moments are taken from
-    value_deviation: Positive = 0.5  # of the Gaussian that the value is the mean of; the authors' code amounts to this
+    value_deviation: Positive = 0.5  # the deviation of the Gaussian about the value, as in the authors' code
 
 
 @register("optimizer", "kfac")
@@ -79,11 +79,14 @@ class KFAC(Optimizer):
 
     @torch.no_grad()
     def _absorb(self, state: dict[str, Any], inputs: Tensor, gradients: Tensor, samples: int) -> None:
-        inputs, gradients, dtype = inputs.flatten(0, -2), gradients.flatten(0, -2), self.parameters[0].dtype
+        inputs = inputs.flatten(0, -2)
+        gradients = gradients.flatten(0, -2)
+        dtype = self.parameters[0].dtype
         rows_per_sample = len(inputs) / samples
         if len(inputs) > max(samples, MOST_ROWS):
             rows = torch.randint(len(inputs), (MOST_ROWS,)).to(inputs.device, non_blocking=True)
-            inputs, gradients = inputs.index_select(0, rows), gradients.index_select(0, rows)
+            inputs = inputs.index_select(0, rows)
+            gradients = gradients.index_select(0, rows)
         count = state["step"] = int(state.get("step", 0)) + 1
         rate = max(1 - self.config.decay, 1 / count)  # a plain mean at first
         factors = F.pad(inputs.to(dtype), (0, 1), value=1), gradients.to(dtype) * rows_per_sample**0.5
@@ -91,22 +94,27 @@ class KFAC(Optimizer):
             if side not in state:
                 state[side] = x.new_zeros(x.shape[1], x.shape[1])
             state[side].addmm_(x.T, x, beta=1 - rate, alpha=rate / len(x))
-        if (count <= self.config.period and count.bit_count() == 1) or count % self.config.period == 0:
+        is_early_power_of_two = count <= self.config.period and count.bit_count() == 1
+        if is_early_power_of_two or count % self.config.period == 0:
             scales, bases = zip(*(_eigen(state[side]) for side in SIDES), strict=True)
             state.update(input_basis=bases[0], output_basis=bases[1], curvature=torch.outer(scales[1], scales[0]))
 
     def descend(self) -> None:
         if not self.biases:
             raise ConfigError("K-FAC has no curvature yet. Call optimizer.study(policy, batch) before a step.")
-        config, gradients = self.config, dict(zip(self.parameters, self.gradients, strict=True))
+        config = self.config
+        gradients = dict(zip(self.parameters, self.gradients, strict=True))
         if config.weight_decay:
             torch._foreach_add_(self.gradients, self.parameters, alpha=config.weight_decay)
         natural = dict(gradients)
         for weight, bias in self.biases.items():
-            state, gradient = self.rule.state[weight], torch.column_stack([gradients[weight], gradients[bias]])
-            right, left = state["input_basis"], state["output_basis"]
+            state = self.rule.state[weight]
+            gradient = torch.column_stack([gradients[weight], gradients[bias]])
+            right = state["input_basis"]
+            left = state["output_basis"]
             solved = left @ (left.T @ gradient @ right).div_(state["curvature"] + config.damping) @ right.T
-            natural[weight], natural[bias] = solved[:, :-1], solved[:, -1]
+            natural[weight] = solved[:, :-1]
+            natural[bias] = solved[:, -1]
         length = self.lr**2 * sum((natural[weight] * gradient).sum() for weight, gradient in gradients.items())
         shortening = (config.trust_region / torch.as_tensor(length).clamp(min=config.trust_region)).sqrt()
         for weight, step in natural.items():

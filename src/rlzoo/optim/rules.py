@@ -16,7 +16,7 @@ Decay = Annotated[float, Field(ge=0, lt=1)]
 @settings
 class AdamConfig(OptimizerConfig):
     betas: tuple[Decay, Decay] = (0.9, 0.999)  # the decays of the mean and of the mean square
-    eps: Positive = 1e-5  # added outside the root
+    eps: Positive = 1e-5  # what is added to the root of the mean square
 
 
 @register("optimizer", "adam")
@@ -25,7 +25,8 @@ class Adam(Optimizer):
     config: AdamConfig
 
     def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
-        config, fused = self.config, not parameters[0].is_meta
+        config = self.config
+        fused = not parameters[0].is_meta
         return torch.optim.Adam(parameters, config.lr, config.betas, config.eps, config.weight_decay, fused=fused)
 
     def descend(self) -> None:
@@ -59,7 +60,7 @@ class Adam(Optimizer):
 @settings
 class RMSpropConfig(OptimizerConfig):
     alpha: Decay = 0.99  # the decay of the mean square
-    eps: Positive = 1e-5  # added outside the root
+    eps: Positive = 1e-5  # what is added to the root of the mean square
     momentum: Fixed[Decay] = 0.0  # the decay of a sum of past steps; 0 keeps none
     centered: Fixed[bool] = False  # divide by the deviation, not the root mean square
 
@@ -94,7 +95,7 @@ class SGD(Optimizer):
 @settings
 class AdadeltaConfig(OptimizerConfig):
     rho: Decay = 0.95  # the decay of both mean squares
-    eps: Positive = 1e-8  # added inside both roots
+    eps: Positive = 1e-8  # what is added to both mean squares, inside their roots
 
 
 @register("optimizer", "adadelta")
