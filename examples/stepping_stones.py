@@ -11,7 +11,9 @@ from rlzoo.envs.gym_family import GymFamily
 from rlzoo.levels import ParameterDesign
 
 WIDEST = 12
-LOW, HIGH = np.array([1.0, 0.0]), np.array([WIDEST, 0.1])  # a level is the width of a river, and how thick its fog is
+# A level is the width of a river, and how thick its fog is.
+LOW = np.array([1.0, 0.0])
+HIGH = np.array([WIDEST, 0.1])
 FIRM = np.arange(WIDEST) % 3  # the stone that holds in each row, the same in every river
 
 

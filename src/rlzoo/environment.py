@@ -22,8 +22,8 @@ class Step:
     truncated: np.ndarray  # [B] bool: cut off by a limit. Never true together with `terminated`.
     finished: np.ndarray  # [B] bool: the whole episode is over and its score is due
     final_obs: Arrays | None = None  # [B, ...] the last observation, in the rows that were truncated
-    info: dict[int, dict[str, Any]] | None = None  # extra columns for episodes.csv, by finished slot
-    whole_info: dict[int, dict[str, Any]] | None = None  # all that each slot said of the step, for episode records
+    info: dict[int, dict[str, Any]] | None = None  # extra columns for episodes.csv, by environment index
+    whole_info: dict[int, dict[str, Any]] | None = None  # each environment's full info, for episode records
     shaped_reward: np.ndarray | None = None  # [B] to learn from, in place of the score
 
 
@@ -38,10 +38,11 @@ class Envs(ABC):
 
     @abstractmethod
     def reset(self, seeds: Sequence[int]) -> Arrays:
-        """Start a new episode in every slot, each from its own seed."""
+        """Start a new episode in every environment, each from its own seed."""
 
     @abstractmethod
-    def step(self, actions: np.ndarray) -> Step: ...
+    def step(self, actions: np.ndarray) -> Step:
+        """Take one action in each environment."""
 
     def offers_mask(self) -> bool:
         """Return whether it says which actions are allowed, under the customary name. Finding out may reset it."""
@@ -52,15 +53,15 @@ class Envs(ABC):
         self.mask_entry = entry
 
     def follow(self, levels: np.ndarray) -> None:
-        """Start each slot's coming episodes on its row of [B, K, ...] levels in turn, and then go round again."""
+        """Play each environment's row of [B, K, ...] levels in its coming episodes, in order and then over again."""
         raise NotImplementedError(f"{type(self).__name__} cannot be given levels")
 
     def render(self) -> np.ndarray:
-        """Return slot 0 as an RGB picture, [H, W, 3]."""
+        """Return the first environment as an RGB picture, [H, W, 3]."""
         raise NotImplementedError(f"{type(self).__name__} cannot draw itself")
 
     def state_dict(self) -> Arrays | None:
-        """Return all state as arrays with a row for each slot, or None if it cannot be saved."""
+        """Return all state as arrays with a row for each environment, or None if it cannot be saved."""
         return None
 
     def load_state_dict(self, state: Arrays) -> None:
@@ -75,7 +76,7 @@ class MakeEnvs(Protocol):
 
 
 class EnvSource(ABC):
-    """What the `env` group registers: a picklable recipe that makes environments in the process that steps them."""
+    """What the `env` group registers: a picklable factory that makes environments in the process that steps them."""
 
     Config: type = NoSettings
 

@@ -17,9 +17,9 @@ Levels = np.ndarray  # [N, ...] of one shape and type. A row is all that fixes o
 
 
 class Plan(NamedTuple):
-    """What the slots play in one unroll."""
+    """The levels that B environments play in one unroll."""
 
-    levels: Levels | None  # [B, K, ...] for the episodes that each slot starts; after the last comes the first again
+    levels: Levels | None  # [B, K, ...] for each environment's coming episodes; after the last comes the first again
     restart: bool = True  # abandon the episodes in progress
 
 
@@ -36,14 +36,16 @@ class Design(ABC):
         """Return `count` blank drafts, in any form."""
 
     @abstractmethod
-    def observe(self, drafts: Any, t: int, rng: Generator) -> Arrays: ...
+    def observe(self, drafts: Any, t: int, rng: Generator) -> Arrays:
+        """Return what the teacher sees of the drafts before step `t`."""
 
     @abstractmethod
     def act(self, drafts: Any, t: int, actions: np.ndarray, rng: Generator) -> None:
         """Change the drafts by the actions of step `t`."""
 
     @abstractmethod
-    def finish(self, drafts: Any, rng: Generator) -> Levels: ...
+    def finish(self, drafts: Any, rng: Generator) -> Levels:
+        """Return the levels that the completed drafts describe."""
 
     def even_actions(self, unit: np.ndarray) -> np.ndarray:
         """Map [N, *action shape] numbers from 0 to 1 evenly onto the actions."""
@@ -55,11 +57,13 @@ class Design(ABC):
 
     @property
     def task_size(self) -> int:
+        """How many numbers it takes to give all the actions of one design."""
         return self.steps * math.prod(shape_of(self.action_space))
 
     def build(self, tasks: np.ndarray, rng: Generator) -> Levels:
-        """Return the levels whose actions [N, task_size] numbers from 0 to 1 stand for."""
-        drafts, units = self.start(len(tasks)), tasks.reshape(len(tasks), self.steps, *shape_of(self.action_space))
+        """Return a level for each of [N, task_size] tasks, which give its actions as numbers from 0 to 1."""
+        drafts = self.start(len(tasks))
+        units = tasks.reshape(len(tasks), self.steps, *shape_of(self.action_space))
         for t in range(self.steps):
             self.act(drafts, t, self.even_actions(units[:, t]), rng)
         return self.finish(drafts, rng)
@@ -68,10 +72,12 @@ class Design(ABC):
 class ParameterDesign(Design):
     """The design of levels that are vectors of parameters: a step for each, squashed into its range."""
 
-    NOISE = 10
+    NOISE = 10  # how many random numbers the teacher sees, so that its levels can vary
 
     def __init__(self, low: Sequence[float], high: Sequence[float], first: Sequence[float] | None = None) -> None:
-        self.low, self.high, self.steps = np.array(low, float), np.array(high, float), len(low)
+        self.low = np.array(low, float)
+        self.high = np.array(high, float)
+        self.steps = len(low)
         self.first = self.low if first is None else np.array(first, float)
         self.obs_spaces = {"draft": spaces.Box(-np.inf, np.inf, (self.steps + self.NOISE + 1,))}
         self.action_space = spaces.Box(-np.inf, np.inf, ())  # squashed here, so the density is of the Gaussian sample
@@ -100,7 +106,7 @@ def expanded(names: Sequence[str], sets: Mapping[str, Sequence[str]]) -> list[st
 
 
 class LevelFamily(EnvSource):
-    """A source of environments that can `follow` a plan. Only `sample` is needed; each other member opens up more."""
+    """A source of environments that can `follow` a plan. Only `sample` is needed; the rest allow more curricula."""
 
     kind: str | None = None  # names files in conf/kind and conf/tuned, ahead of the kind that the spaces give
     max_episode_steps: int | None = None
@@ -125,10 +131,11 @@ class LevelFamily(EnvSource):
         raise NotImplementedError(f"{type(self).__name__} cannot edit its levels")
 
     def solvable(self, levels: Levels) -> np.ndarray:
+        """Return [N] bool: which of the levels can be solved at all."""
         return np.ones(len(levels), bool)
 
     def metrics(self, levels: Levels) -> Arrays:
-        """Return figures to log, each [N]."""
+        """Return metrics to log, each [N]."""
         return {}
 
     def picture(self, level: np.ndarray) -> np.ndarray | None:
@@ -142,4 +149,5 @@ class LevelFamily(EnvSource):
         return {}
 
     def offers(self, method: str) -> bool:
+        """Return whether this family implements an optional method, such as `edit`."""
         return getattr(type(self), method) is not getattr(LevelFamily, method)

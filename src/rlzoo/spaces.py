@@ -33,10 +33,11 @@ def flat_spaces(space: Space, path: str = "") -> Spaces:
 
 def require_supported(name: str, space: Space) -> None:
     if not isinstance(space, SUPPORTED):
-        where, cure = ("", "") if name == BARE else (f" at '{name}'", " preprocess.select.keys can leave it out.")
+        where = "" if name == BARE else f" at '{name}'"
+        advice = "" if name == BARE else " preprocess.select.keys can leave it out."
         raise ConfigError(
             f"Unsupported observation space {type(space).__name__}{where}. "
-            f"rlzoo takes Box, Discrete, MultiDiscrete and MultiBinary, and any Dict or Tuple of them.{cure}"
+            f"rlzoo takes Box, Discrete, MultiDiscrete and MultiBinary, and any Dict or Tuple of them.{advice}"
         )
 
 
@@ -58,7 +59,7 @@ def has_entries(obs: Any, entries: Spaces) -> bool:
 
 
 def _entry(obs: Any, path: str) -> Any:
-    """Return None if there is none. A key may itself hold a slash, so several can be the start of a path."""
+    """Return the entry at `path`, or None. A key may itself hold a slash, so several keys can start the path."""
     if isinstance(obs, tuple | list):
         obs = dict(enumerate(obs))
     if not isinstance(obs, Mapping):
@@ -144,12 +145,14 @@ def image_layout(space: Space, smallest: int = SMALLEST_IMAGE) -> str | None:
     elif len(shape) == 3:
         # The channels are whichever end is not one of two equal sides, or else the shorter end.
         first, middle, last = shape
-        layout = "CHW" if middle == last or (first != middle and first <= last) else "HWC"
+        channels_first = middle == last or (first != middle and first <= last)
+        layout = "CHW" if channels_first else "HWC"
     elif len(shape) == 4:
         layout = "SHWC" if shape[3] <= shape[1] else "SCHW"
     else:
         return None
-    return layout if min(shape[layout.index(side)] for side in "HW") >= smallest else None
+    shorter_side = min(shape[layout.index(side)] for side in "HW")
+    return layout if shorter_side >= smallest else None
 
 
 def bounds(space: Space) -> tuple[np.ndarray, np.ndarray]:

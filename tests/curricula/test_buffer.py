@@ -56,7 +56,7 @@ def test_replay_decisions_match_the_reference(case):
 def test_three_levels_are_drawn_in_the_shares_worked_by_hand():
     buffer, rng = filled([0.2, 0.9, 0.5], capacity=3, temperature=0.5, staleness=0), np.random.default_rng(0)
     expected = np.array([1 / 9, 1, 1 / 4]) / (49 / 36)  # ranks 3, 1 and 2, to the power of -2
-    for places in (buffer.draw(rng, 20_000), buffer.foresee(rng, (20_000,))):
+    for places in (buffer.draw(rng, 20_000), buffer.draw_ahead(rng, (20_000,))):
         np.testing.assert_allclose(np.bincount(places) / 20_000, expected, atol=0.01)
 
 

@@ -60,7 +60,7 @@ def test_rollouts_change_a_buffer_as_in_the_reference(rollout):
         buffer = f"curriculum.buffer={{score:{case['strategy']},alpha:{case['alpha']}}}"
         with trainer_for("algo=plr", "env=gym", "env.id=CartPole-v1", "backend=inline", buffer) as trainer:
             replay = trainer.curriculum.scored["agent"]
-            replay.algorithm.targets = lambda _: (target[..., None], None, value[..., None])
+            replay.student.algorithm.targets = lambda _: (target[..., None], None, value[..., None])
             for number, before in enumerate(rollout["scores_before"]):
                 replay.buffer.admit(np.array([number]), before, 0, notes=np.nan)
             trainer.curriculum._score("agent", Outcome(batch, plan), {}, batch)

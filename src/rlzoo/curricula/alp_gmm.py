@@ -22,9 +22,9 @@ FEWEST_TO_COMPARE = 6  # with fewer tasks stored, progress counts as 0
 
 @settings
 class AlpGmmConfig:
-    fit_every: Annotated[int, Field(ge=2)] = 250  # episodes; a mixture is fitted to that many of the latest
-    most_components: Annotated[int, Field(ge=2)] = 20  # the fit of least AIC is kept, from 2 up to so many
-    random_share: Fraction = 0.2  # of tasks that are drawn evenly, not from the mixture
+    fit_every: Annotated[int, Field(ge=2)] = 250  # episodes between fits of the mixture, and how many it is fitted to
+    most_components: Annotated[int, Field(ge=2)] = 20  # the most Gaussians to try; the fit with the least AIC is kept
+    random_share: Fraction = 0.2  # the fraction of tasks that are drawn uniformly, not from the mixture
 
 
 class AlpGmm(RandomDesigns):
@@ -35,36 +35,52 @@ class AlpGmm(RandomDesigns):
 
     def __init__(self, family: LevelFamily, config: AlpGmmConfig) -> None:
         super().__init__(family)
-        self.config, self.history, self.fitted_at = config, History(self.task_size), 0
+        self.config = config
+        self.history = History(self.task_size)  # every task played, with its return
         self.records = np.empty((0, self.task_size + 1))  # the latest tasks, with their progress as a last column
-        self.mixture: dict[str, np.ndarray] = {}
+        self.mixture: dict[str, np.ndarray] = {}  # each Gaussian's mean, and the Cholesky root of its covariance
+        self.fitted_at = 0  # the size of the history at the last fit
 
     def tasks(self, rng: Generator, count: int) -> np.ndarray:
-        if self.history.size // self.config.fit_every > self.fitted_at // self.config.fit_every:
-            self.mixture, self.fitted_at = self._fit(int(rng.integers(2**31))) or self.mixture, self.history.size
-        self.proposed = tasks = super().tasks(rng, count)
+        period = self.config.fit_every
+        if self.history.size // period > self.fitted_at // period:
+            self.mixture = self._fit(int(rng.integers(2**31))) or self.mixture
+            self.fitted_at = self.history.size
+        self.proposed = super().tasks(rng, count)
         if self.mixture:
-            means, roots = self.mixture["means"], self.mixture["roots"]
-            progress = means[:, -1].clip(min=0)
-            components = rng.choice(len(means), count, p=progress / progress.sum() if progress.any() else None)
-            components[rng.random(count) < self.config.random_share] = -1
-            for component, (mean, root) in enumerate(zip(means, roots, strict=True)):
-                rows = components == component
-                tasks[rows] = (mean + rng.standard_normal((rows.sum(), len(mean))) @ root.T)[:, :-1].clip(0, 1)
-        return tasks
+            self._redraw_from_mixture(self.proposed, rng)
+        return self.proposed
+
+    def _redraw_from_mixture(self, tasks: np.ndarray, rng: Generator) -> None:
+        """Replace most of the uniform tasks, choosing each Gaussian in proportion to its mean progress."""
+        means = self.mixture["means"]
+        progress = means[:, -1].clip(min=0)
+        probabilities = progress / progress.sum() if progress.any() else None
+        components = rng.choice(len(means), len(tasks), p=probabilities)
+        stays_uniform = rng.random(len(tasks)) < self.config.random_share
+        for component, (mean, root) in enumerate(zip(means, self.mixture["roots"], strict=True)):
+            rows = (components == component) & ~stays_uniform
+            samples = mean + rng.standard_normal((rows.sum(), len(mean))) @ root.T
+            tasks[rows] = samples[:, :-1].clip(0, 1)
 
     def review(self, outcomes: list[Outcome]) -> Iterator[Turn]:
-        outcome = outcomes[0]
-        if len(order := np.argsort(outcome.ends, kind="stable")):
-            tasks = self.proposed.reshape(*outcome.levels.shape[:2], -1)[
-                outcome.env_indices[order], outcome.entries[order]
-            ]
-            returns, span = outcome.returns[order], self.family.return_range
-            returns = np.interp(returns, span, (0, 1)) if span else returns
-            too_early = self.history.size + np.arange(len(tasks)) < FEWEST_TO_COMPARE
-            progress = np.where(too_early, 0, abs(returns - self.history.add(tasks, returns)))
-            self.records = np.concatenate([self.records, np.column_stack([tasks, progress])])[-self.config.fit_every :]
+        if len(outcomes[0].returns):
+            self._record_progress(outcomes[0])
         yield from ()
+
+    def _record_progress(self, outcome: Outcome) -> None:
+        by_time = np.argsort(outcome.ends, kind="stable")
+        planned = self.proposed.reshape(*outcome.levels.shape[:2], -1)
+        tasks = planned[outcome.env_indices[by_time], outcome.entries[by_time]]
+        returns = outcome.returns[by_time]
+        if self.family.return_range:
+            returns = np.interp(returns, self.family.return_range, (0, 1))
+
+        too_early = self.history.size + np.arange(len(tasks)) < FEWEST_TO_COMPARE
+        nearest_returns = self.history.add(tasks, returns)
+        progress = np.where(too_early, 0, abs(returns - nearest_returns))
+        records = np.concatenate([self.records, np.column_stack([tasks, progress])])
+        self.records = records[-self.config.fit_every :]
 
     def _fit(self, seed: int) -> dict[str, np.ndarray]:
         """Return the mixture of least AIC among those sizes that can be fitted this time."""
@@ -86,5 +102,6 @@ class AlpGmm(RandomDesigns):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.history.extend(state["history"].numpy())
-        self.fitted_at, self.records = state["fitted_at"], state["records"].numpy()
+        self.fitted_at = state["fitted_at"]
+        self.records = state["records"].numpy()
         self.mixture = {name: state[name].numpy() for name in ("means", "roots") if name in state}

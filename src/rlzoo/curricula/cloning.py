@@ -12,19 +12,26 @@ from rlzoo.schema import Count, Positive, settings
 
 @settings
 class CloningConfig:
-    weight: Positive = 0.01  # of KL(other || self)
-    every: Count = 5  # of the students' updates
-    mutual: bool = True  # false: only the agent imitates
+    weight: Positive = 0.01  # the weight of the loss KL(other student || this student)
+    every: Count = 5  # that loss is added in one of every so many of the students' updates
+    mutual: bool = True  # whether the antagonist imitates the agent too
 
 
-def imitation(model: Acting, weight: float) -> LossTerm:
+def require_imitable(policy: Acting) -> Policy:
+    if not isinstance(policy, Policy):
+        raise ConfigError(
+            f"Cloning compares actor-critics' action distributions, and {type(policy).__name__} is no actor-critic. "
+            "Set curriculum.cloning=null."
+        )
+    return policy
+
+
+def imitation(model: Policy, weight: float) -> LossTerm:
     """Return a loss that draws a learner towards what `model` would do on the learner's own steps."""
-    if not isinstance(model, Policy):
-        raise ConfigError(f"Cloning compares actor-critics' distributions, and {type(model).__name__} has none.")
 
     def term(prediction: Prediction) -> Tensor:
         with torch.no_grad():
-            wanted, _ = model(prediction.obs, torch.zeros_like(prediction.state), prediction.resets)
-        return weight * prediction.mean(model.actions.kl(wanted, prediction.distribution))
+            target, _ = model(prediction.obs, torch.zeros_like(prediction.state), prediction.resets)
+        return weight * prediction.mean(model.actions.kl(target, prediction.distribution))
 
     return term

@@ -30,20 +30,20 @@ class Turn:
     learn: bool = True
     observe: Callable[[Unroll], None] = lambda _: None  # is given the unroll as the learner sees it, before any update
     metrics: dict[str, float] = field(default_factory=dict)
-    discarded: Sequence[
-        UnrollStats
-    ] = ()  # unrolls that were played since the last turn, and that nobody will learn from
+    discarded: Sequence[UnrollStats] = ()  # unrolls played since the last turn, which nobody will learn from
 
 
 @settings
 class Role:
     """How another player's settings differ from the agent's."""
 
-    algo: Annotated[dict[str, Any], PartOf("algo")] = field(default_factory=dict)  # laid on the agent's
-    optimizer: Annotated[dict[str, Any], PartOf("optimizer")] = field(default_factory=dict)  # laid on the agent's
+    # Overrides of the agent's `algo` settings.
+    algo: Annotated[dict[str, Any], PartOf("algo")] = field(default_factory=dict)
+    # Overrides of the agent's `optimizer` settings.
+    optimizer: Annotated[dict[str, Any], PartOf("optimizer")] = field(default_factory=dict)
 
 
-class Casting(Protocol):
+class PlayerFactory(Protocol):
     """Builds the players that a curriculum adds."""
 
     def student(self, role: Role) -> Player:
@@ -60,7 +60,7 @@ class Stage(NamedTuple):
     collector: Collector
     source: Any  # what makes the environments: a `LevelFamily` if they have levels
     progress: Progress
-    casting: Casting
+    player_factory: PlayerFactory
 
 
 @register("curriculum", "none")
@@ -68,13 +68,15 @@ class Curriculum:
     """What the `curriculum` group registers."""
 
     Config: type = NoSettings
-    plans_levels = False
+    plans_levels = False  # whether it chooses the levels that the environments play
 
     def __init__(self, config: Any, stage: Stage) -> None:
-        self.config, self.collector, self.progress = config, stage.collector, stage.progress
+        self.config = config
+        self.collector = stage.collector
+        self.progress = stage.progress
         self.players = {AGENT: stage.agent}
         self.students = [AGENT]  # the players of the run's environments
-        self.interrupted: set[int] = set()  # the slots that began the last unroll afresh, with a new actor
+        self.interrupted: set[int] = set()  # the environments that a new actor restarted in the last unroll
 
     @classmethod
     def needs_whole_episodes(cls, config: Any) -> bool:
@@ -86,25 +88,32 @@ class Curriculum:
         yield self.play(AGENT)
 
     def play(self, name: str, plan: Plan | None = None, *, learn: bool = True) -> Turn:
-        player, collector = self.players[name], self.collector
+        """Have a student play one unroll, on the plan's levels if there is one."""
+        player = self.players[name]
+        collector = self.collector
         if plan and plan.restart:
             player.restart()
         collector.publish(player.policy)
         unroll = collector.collect(plan)
-        self.interrupted, collector.interrupted = set().union(*distributed.all_gather(collector.interrupted)), set()
+
+        self.interrupted = set().union(*distributed.all_gather(collector.interrupted))
+        collector.interrupted = set()
         if self.interrupted:
             player.restart()
-        metrics = {} if unroll.warm_up else {"policy_lag": float(collector.collected - 1 - int(unroll.version.min()))}
+
+        metrics: dict[str, float] = {}
+        if not unroll.warm_up:
+            metrics["policy_lag"] = float(collector.collected - 1 - int(unroll.version.min()))
         if collector.config.overflow != "block":
             metrics["discarded_unrolls"] = len(collector.discarded)
         return Turn(name, player, unroll, learn, metrics=metrics, discarded=collector.discarded)
 
     def metrics(self) -> dict[str, float]:
-        """Return figures about the present state, for a row of the log."""
+        """Return metrics of the present state, for a row of the log."""
         return {}
 
     def pictures(self, count: int) -> dict[str, list[np.ndarray]]:
-        """Return up to `count` pictures of each sort of level that is being played."""
+        """Return up to `count` pictures of each kind of level that is being played."""
         return {}
 
     def tables(self) -> dict[str, np.ndarray]:

@@ -45,6 +45,8 @@ class LevelGenerator:
 
 
 class SimpleLevels(LevelGenerator):
+    """Easy random levels, for an editor to start from."""
+
     def propose(self, rng: Generator, count: int) -> Levels:
         return self.family.simple(rng, count)
 

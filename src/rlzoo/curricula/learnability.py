@@ -1,5 +1,6 @@
 """Sampling for learnability (Rutherford et al., arXiv:2408.15099)."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,11 +18,11 @@ from rlzoo.schema import Count, Fraction, settings
 @settings
 class LearnabilityConfig(PlannedConfig):
     lookahead: Count = 1
-    candidates: Count = 512  # random levels tried in each search, rounded up to a multiple of num_envs
-    unrolls: Count = 3  # that each is played for
-    keep: Count = 64  # the most learnable of them
-    period: Count = 150  # updates between searches
-    share: Fraction = 0.5  # of the slots that play kept levels; the rest play random ones
+    candidates: Count = 512  # how many random levels each search tries, rounded up to a multiple of num_envs
+    unrolls: Count = 3  # how many unrolls each candidate is played for
+    keep: Count = 64  # how many of the most learnable candidates are kept
+    period: Count = 150  # how many updates are made between searches
+    share: Fraction = 0.5  # the fraction of the environments that play kept levels; the rest play random ones
 
     def __post_init__(self) -> None:
         if self.keep > self.candidates:
@@ -33,39 +34,47 @@ class Learnability(Planned):
     """Searches now and then for the levels whose success rate p has the greatest p(1 - p), and trains on those."""
 
     Config = LearnabilityConfig
+    config: LearnabilityConfig
 
     def __init__(self, config: LearnabilityConfig, stage: Stage) -> None:
         super().__init__(config, stage)
         if self.family.solved_above is None:
             raise ConfigError("Learnability is made of success rates, and these environments do not define success.")
-        self.batches = -(-config.candidates // self.width)
-        self.kept, self.scores = self.family.sample(self.rng, 1)[:0], np.empty(0)
+        self.batches = math.ceil(config.candidates / self.width)  # of candidates, in one search
+        self.kept = self.family.sample(self.rng, 1)[:0]  # no levels, but of their shape and type
+        self.scores = np.empty(0)
 
     def cycle(self) -> Iterator[Turn]:
         """Try one batch of candidates, or make one update."""
-        config, rng, family = self.config, self.rng, self.family
+        config = self.config
         phase = self.progress.cycles % (self.batches + config.period)
         if phase < self.batches or not len(self.kept):
             yield from self._search(first=phase == 0)
             return
-        levels = family.sample(rng, self.width * config.lookahead)
+        levels = self.family.sample(self.rng, self.width * config.lookahead)
         levels = levels.reshape(self.width, config.lookahead, *levels.shape[1:])
-        chosen = round(config.share * self.width)
-        levels[:chosen] = self.kept[rng.integers(len(self.kept), size=(chosen, config.lookahead))]
+        on_kept = round(config.share * self.width)
+        levels[:on_kept] = self.kept[self.rng.integers(len(self.kept), size=(on_kept, config.lookahead))]
         yield self.play_levels(AGENT, levels, "training")[0]
 
     def _search(self, *, first: bool) -> Iterator[Turn]:
-        levels, (successes, episodes) = self.family.sample(self.rng, self.width), np.zeros((2, self.width))
+        """Try a batch of candidates. The `first` of a search replaces the levels that the last search kept."""
+        levels = self.family.sample(self.rng, self.width)
+        successes = np.zeros(self.width)
+        episodes = np.zeros(self.width)
         for _ in range(self.config.unrolls):
             turn, outcome = self.play_levels(AGENT, levels[:, None], "candidate", learn=False)
             successes += np.bincount(outcome.env_indices, outcome.returns > self.family.solved_above, self.width)
             episodes += outcome.counts
             yield turn
-        rate, earlier = successes / episodes.clip(min=1), slice(0 if first else None)
-        levels = np.concatenate([self.kept[earlier], levels])
-        scores = np.append(self.scores[earlier], rate * (1 - rate))
+        success_rate = successes / episodes.clip(min=1)
+
+        carried_over = 0 if first else len(self.kept)
+        levels = np.concatenate([self.kept[:carried_over], levels])
+        scores = np.append(self.scores[:carried_over], success_rate * (1 - success_rate))
         best = np.argsort(-scores, kind="stable")[: self.config.keep]
-        self.kept, self.scores = levels[best], scores[best]
+        self.kept = levels[best]
+        self.scores = scores[best]
 
     def metrics(self) -> dict[str, float]:
         return {"buffer/learnability": float(self.scores.mean())} if len(self.scores) else {}
@@ -77,4 +86,5 @@ class Learnability(Planned):
         return {"kept": torch.tensor(self.kept), "scores": torch.tensor(self.scores)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.kept, self.scores = state["kept"].numpy(), state["scores"].numpy()
+        self.kept = state["kept"].numpy()
+        self.scores = state["scores"].numpy()

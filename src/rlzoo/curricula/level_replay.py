@@ -2,13 +2,12 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
 from rlzoo.curricula.buffer import BufferConfig, LevelBuffer
-from rlzoo.curricula.scores import FROM_POLICY, ScoreConfig, Scorer
+from rlzoo.curricula.scores import ScoreConfig, Scorer
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
 from rlzoo.player import Player
@@ -16,35 +15,47 @@ from rlzoo.runtime.machine import free_memory
 from rlzoo.unroll import Unroll
 
 
+class Candidate(NamedTuple):
+    """What a new level would enter the buffer with, besides its score."""
+
+    drawn_at: int
+    depth: int = 0
+
+
 class LevelReplay:
+    """Joins a `LevelBuffer` to the `Scorer` and the student that keep its scores."""
+
     def __init__(self, buffer: BufferConfig, score: ScoreConfig, family: LevelFamily, student: Player) -> None:
         self.family = family
         self.student = student
         self.scorer = Scorer(score, student.algorithm.config.gamma)
         self.reward_scale: float | None = None  # what the returns in the buffer's notes are divided by
-        actions = student.policy.action_space
-        if score.score in FROM_POLICY and not (isinstance(actions, Discrete) and actions.n > 1):
-            raise ConfigError(f"The score {score.score} needs a choice among Discrete actions, not {actions}.")
-        example, notes = family.sample(np.random.default_rng(0), 1)[0], self.scorer.blank_notes
-        if (need := buffer.capacity * (3 * example.nbytes + 2 * notes.nbytes + 200)) > (free := free_memory()):
+
+        example = family.sample(np.random.default_rng(0), 1)[0]
+        notes = self.scorer.blank_notes
+        needed = buffer.capacity * (3 * example.nbytes + 2 * notes.nbytes + 200)  # with its keys and a saved copy
+        if needed > (free := free_memory()):
             raise ConfigError(
-                f"{buffer.capacity:,} levels need {need / 1e6:,.0f} MB, but {free / 1e6:,.0f} MB of memory is free."
+                f"{buffer.capacity:,} levels need {needed / 1e6:,.0f} MB, but {free / 1e6:,.0f} MB of memory is free."
             )
         self.buffer = LevelBuffer(buffer, example, len(notes))
 
     def steps(self, batch: Unroll) -> np.ndarray:
         """Return [B, T, ...] rows for the scorer, from an unroll as the learner sees it."""
         self._follow_reward_scale()
-        algorithm, config = self.student.algorithm, self.scorer.config
-        if config.score == "alt_advantage_abs":
+        reward = batch.reward.cpu().numpy()
+        # A policy without values is given only scores that never read them.
+        value = batch.value[..., 0].cpu().numpy() if batch.value.shape[-1] else np.zeros_like(reward)
+        log_probs = batch.behaviour[:, :, 0].cpu().numpy()
+        rows = self.scorer.steps(reward=reward, value=value, log_probs=log_probs, error=lambda: self._errors(batch))
+        return rows.swapaxes(0, 1)
+
+    def _errors(self, batch: Unroll) -> np.ndarray:
+        algorithm = self.student.algorithm
+        if self.scorer.config.score == "alt_advantage_abs":
             algorithm = copy.copy(algorithm)
-            algorithm.config = replace(algorithm.config, gamma=config.alt_gamma)
-        reward, value, behaviour = (x.cpu().numpy() for x in (batch.reward, batch.value[..., 0], batch.behaviour))
-
-        def error() -> np.ndarray:
-            return algorithm.value_errors(batch).cpu().numpy()
-
-        return self.scorer.steps(reward=reward, value=value, log_probs=behaviour[:, :, 0], error=error).swapaxes(0, 1)
+            algorithm.config = replace(algorithm.config, gamma=self.scorer.config.alt_gamma)
+        return algorithm.value_errors(batch).cpu().numpy()
 
     def _follow_reward_scale(self) -> None:
         """Keep remembered returns in the units of the rewards and values that they are compared with.
@@ -56,33 +67,36 @@ class LevelReplay:
             self.scorer.rescale(self.buffer.notes[: self.buffer.size], self.reward_scale / scale)
         self.reward_scale = scale
 
-    def judge(self, level: np.ndarray, verdict: np.ndarray | float, drawn_at: int | None, depth: int = 0) -> None:
-        """Credit an episode's steps, or a score, to a level. One that is not held is a candidate if it has a time."""
-        buffer, place = self.buffer, self.buffer.find(level)
-        if place is None and drawn_at is None:
-            return
-        notes = self.scorer.blank_notes.copy() if place is None else buffer.notes[place]
-        time = drawn_at if place is None else buffer.drawn_at[place]
-        assert time is not None
-        score = self.scorer(verdict, notes, time) if isinstance(verdict, np.ndarray) else verdict
-        if place is None:
-            buffer.admit(level, score, time, depth, notes)
-        else:
-            buffer.update(place, score)
+    def credit(self, level: np.ndarray, result: np.ndarray | float, candidate: Candidate | None) -> None:
+        """Credit an episode's steps, or a ready score, to a level. One that is not held must be a candidate."""
+        buffer = self.buffer
+        index = buffer.find(level)
+        if index is not None:
+            buffer.update(index, self._score(result, buffer.notes[index], buffer.drawn_at[index]))
+        elif candidate is not None:
+            notes = self.scorer.blank_notes.copy()
+            score = self._score(result, notes, candidate.drawn_at)
+            buffer.admit(level, score, candidate.drawn_at, candidate.depth, notes)
+
+    def _score(self, result: np.ndarray | float, notes: np.ndarray, time: int) -> float:
+        return self.scorer(result, notes, time) if isinstance(result, np.ndarray) else result
 
     def metrics(self) -> dict[str, float]:
+        """Return the buffer's size and best score, and its levels' mean metrics under the replay distribution."""
         buffer = self.buffer
         if not buffer.size:
             return {"size": 0}
-        held, shares = buffer.arrays(), buffer.probabilities()
-        expected = self.family.metrics(held["levels"]) | {"edit_depth": held["depths"]}
-        figures = {"size": buffer.size, "max_score": float(held["scores"].max())}
-        return figures | {name: float((shares * values).sum()) for name, values in expected.items()}
+        held = buffer.arrays()
+        probabilities = buffer.probabilities()
+        by_level = self.family.metrics(held["levels"]) | {"edit_depth": held["depths"]}
+        metrics = {"size": buffer.size, "max_score": float(held["scores"].max())}
+        return metrics | {name: float((probabilities * values).sum()) for name, values in by_level.items()}
 
     def tables(self) -> dict[str, np.ndarray]:
-        buffer, held = self.buffer, self.buffer.arrays()
-        shares = buffer.probabilities() if buffer.size else np.empty(0)
-        return {name: held[name] for name in ("levels", "scores", "depths")} | {"probabilities": shares}
+        buffer = self.buffer
+        held = self.buffer.arrays()
+        probabilities = buffer.probabilities() if buffer.size else np.empty(0)
+        return {name: held[name] for name in ("levels", "scores", "depths")} | {"probabilities": probabilities}
 
     def state_dict(self) -> dict[str, Any]:
         return self.buffer.state_dict() | {"reward_scale": self.reward_scale}

@@ -14,8 +14,9 @@ class History:
     """
 
     def __init__(self, dimensions: int) -> None:
-        self._rows, self.size = np.empty((UNINDEXED, dimensions + 1)), 0
-        self._indexes: dict[tuple[int, int], Any] = {}
+        self._rows = np.empty((UNINDEXED, dimensions + 1))
+        self.size = 0
+        self._blocks: dict[tuple[int, int], Any] = {}  # the index of each, by its first row and its end
 
     @property
     def rows(self) -> np.ndarray:
@@ -23,31 +24,41 @@ class History:
         return self._rows[: self.size]
 
     def extend(self, rows: np.ndarray) -> None:
-        if (size := self.size + len(rows)) > len(self._rows):
+        size = self.size + len(rows)
+        if size > len(self._rows):
             self._rows = np.concatenate([self.rows, np.empty((size, rows.shape[1]))])
-        self._rows[self.size : size], self.size = rows, size
+        self._rows[self.size : size] = rows
+        self.size = size
 
     def add(self, points: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Add points in order, and return for each the value of the nearest earlier one, or NaN for the very first."""
         from scipy.spatial.distance import cdist
 
-        before, tail = self.size, self.size // UNINDEXED * UNINDEXED
-        distance, nearest = np.full(len(points), np.inf), np.zeros(len(points), int)
-        for (start, _), index in self._index(tail).items():
-            gap, place = (column[:, 0] for column in index.kneighbors(points, 1))
-            distance, nearest = np.minimum(gap, distance), np.where(gap < distance, start + place, nearest)
+        new_rows = self.size + np.arange(len(points))
+        indexed = self.size // UNINDEXED * UNINDEXED
+        distance = np.full(len(points), np.inf)
+        nearest = np.zeros(len(points), int)
+        for (start, _), block in self._index(indexed).items():
+            gaps, rows = block.kneighbors(points, 1)
+            nearest = np.where(gaps[:, 0] < distance, start + rows[:, 0], nearest)
+            distance = np.minimum(gaps[:, 0], distance)
+
         self.extend(np.column_stack([points, values]))
-        gaps = cdist(points, self.rows[tail:, :-1])
-        gaps[np.arange(tail, self.size) >= np.arange(before, self.size)[:, None]] = np.inf
-        nearest = np.where(gaps.min(1) < distance, tail + gaps.argmin(1), nearest)
-        return np.where(np.arange(before, self.size) > 0, self.rows[nearest, -1], np.nan)
+        gaps = cdist(points, self.rows[indexed:, :-1])
+        is_not_earlier = np.arange(indexed, self.size) >= new_rows[:, None]
+        gaps[is_not_earlier] = np.inf
+        nearest = np.where(gaps.min(1) < distance, indexed + gaps.argmin(1), nearest)
+        return np.where(new_rows > 0, self.rows[nearest, -1], np.nan)
 
     def _index(self, count: int) -> dict[tuple[int, int], Any]:
         """Cover the first `count` points with a block for each bit of that number."""
         from sklearn.neighbors import NearestNeighbors  # a k-d tree in few dimensions, matrix products in many
 
-        spans = [(count >> bit + 1 << bit + 1, count >> bit << bit) for bit in range(63) if count >> bit & 1]
-        self._indexes = {
-            span: self._indexes.get(span) or NearestNeighbors().fit(self.rows[slice(*span), :-1]) for span in spans
-        }
-        return self._indexes
+        blocks = {}
+        end = count
+        while end:
+            start = end & (end - 1)  # without its lowest bit
+            blocks[start, end] = self._blocks.get((start, end)) or NearestNeighbors().fit(self.rows[start:end, :-1])
+            end = start
+        self._blocks = blocks
+        return blocks

@@ -18,30 +18,44 @@ log = logging.getLogger(__name__)
 
 @settings
 class PlannedConfig:
-    lookahead: Count = 16  # levels drawn for each slot, to be played in turn; with 1 a slot repeats its level
-    log_action_complexity: bool = False  # the Lempel-Ziv phrase count of each episode's actions
+    # How many levels are drawn for each environment, to be played in turn; with 1 it repeats its level.
+    lookahead: Count = 16
+    log_action_complexity: bool = False  # log the Lempel-Ziv phrase count of each episode's actions
 
 
 class Planned(Curriculum):
+    """A subclass writes `cycle`, which yields turns from `play_levels`.
+
+    Attributes:
+        family: draws, edits and measures levels.
+        width: the number of environments.
+    """
+
     Config: type = PlannedConfig
+    config: PlannedConfig
     plans_levels = True
 
-    def __init__(self, config: Any, stage: Stage) -> None:
+    def __init__(self, config: PlannedConfig, stage: Stage) -> None:
         super().__init__(config, stage)
         if not isinstance(stage.source, LevelFamily):
             raise ConfigError(
                 f"A curriculum chooses levels, and {type(stage.source).__name__} has none. "
                 "Use env=maze, a level family of your own, or env=gym, whose levels are its reset seeds."
             )
-        self.family, job = stage.source, self.collector.job
-        self.width, self.seed = job.num_envs, job.seed
-        self._stream = -1, np.random.default_rng(0)
-        self.recent: dict[str, Levels] = {}  # the agent's latest opening levels, by sort
-        if self.needs_whole_episodes(config) and (self.family.max_episode_steps or np.inf) > job.unroll_length:
+        job = self.collector.job
+        self.family = stage.source
+        self.width = job.num_envs
+        self.seed = job.seed
+        self._rng = np.random.default_rng(0)
+        self._rng_cycle: int | None = None  # the cycle that `_rng` was seeded for
+        self.recent: dict[str, Levels] = {}  # the agent's latest first levels, by their label
+        longest_episode = self.family.max_episode_steps or np.inf
+        if self.needs_whole_episodes(config) and longest_episode > job.unroll_length:
             log.warning(
                 "Every unroll starts new episodes, so those longer than unroll_length=%d never finish and are never "
                 "scored. The environment's step limit is %s.",
-                *(job.unroll_length, self.family.max_episode_steps or "unknown"),
+                job.unroll_length,
+                self.family.max_episode_steps or "unknown",
             )
 
     @classmethod
@@ -51,37 +65,48 @@ class Planned(Curriculum):
     @property
     def rng(self) -> np.random.Generator:
         """This cycle's random stream. It follows from the seed and the cycle's number, so it needs no saving."""
-        if self._stream[0] != (cycle := self.progress.cycles):
-            self._stream = cycle, np.random.default_rng(derive(self.seed, Stream.CURRICULUM, 4, cycle))
-        return self._stream[1]
+        cycle = self.progress.cycles
+        if self._rng_cycle != cycle:
+            self._rng = np.random.default_rng(derive(self.seed, Stream.CURRICULUM, 4, cycle))
+            self._rng_cycle = cycle
+        return self._rng
 
-    def play_levels(self, name: str, levels: Levels, sort: str, *, learn: bool = True) -> tuple[Turn, Outcome]:
-        """Have a student play [B, K, ...] levels from new episodes. `sort` names them in logs and pictures."""
+    def play_levels(self, name: str, levels: Levels, label: str, *, learn: bool = True) -> tuple[Turn, Outcome]:
+        """Have a student play [B, K, ...] levels from new episodes. `label` names them in logs and pictures."""
         turn = self.play(name, Plan(levels), learn=learn)
         outcome = Outcome(turn.unroll, levels)
-        self.describe(turn, outcome, sort)
+        self.describe(turn, outcome, label)
         return turn, outcome
 
-    def describe(self, turn: Turn, outcome: Outcome, sort: str) -> None:
-        """Add figures about each slot's first level, and how it went, to a turn's metrics."""
-        family, opening, figures = self.family, outcome.levels[:, 0], {"return": outcome.returns}
-        solved = None if family.solved_above is None else outcome.opening_best > family.solved_above
-        if solved is not None:
-            figures["solved"] = solved
+    def describe(self, turn: Turn, outcome: Outcome, label: str) -> None:
+        """Add to a turn's metrics those of each environment's first level, and how it went."""
+        first_levels = outcome.levels[:, 0]
+        samples = {"return": outcome.returns}
+        solved = None
+        if self.family.solved_above is not None:
+            solved = outcome.best_on_first_level > self.family.solved_above
+            samples["solved"] = solved
         if turn.name == AGENT:
-            self.recent[sort] = opening
-            for name, values in family.metrics(opening).items():
-                figures |= {name: values} | ({} if solved is None else {f"{name}_when_solved": values[solved]})
+            self.recent[label] = first_levels
+            for name, values in self.family.metrics(first_levels).items():
+                samples[name] = values
+                if solved is not None:
+                    samples[f"{name}_when_solved"] = values[solved]
         if self.config.log_action_complexity:
-            figures["action_complexity"] = outcome.action_complexity()
-        turn.metrics |= {f"{sort}_levels/{name}": float(np.mean(x)) for name, x in figures.items() if len(x)}
+            samples["action_complexity"] = outcome.action_complexity()
+        for name, values in samples.items():
+            if len(values):
+                turn.metrics[f"{label}_levels/{name}"] = float(np.mean(values))
 
     def pictures(self, count: int) -> dict[str, list[np.ndarray]]:
-        drawn = {sort: [self.family.picture(x) for x in levels[:count]] for sort, levels in self.recent.items()}
-        return {sort: [x for x in pictures if x is not None] for sort, pictures in drawn.items()}
+        pictures = {}
+        for label, levels in self.recent.items():
+            drawn = map(self.family.picture, levels[:count])
+            pictures[label] = [picture for picture in drawn if picture is not None]
+        return pictures
 
     def tables(self) -> dict[str, np.ndarray]:
-        return {f"{sort}_levels": levels for sort, levels in self.recent.items()}
+        return {f"{label}_levels": levels for label, levels in self.recent.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if not self.needs_whole_episodes(self.config):

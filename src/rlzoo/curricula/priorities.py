@@ -8,10 +8,13 @@ TransformName = Literal["constant", "max", "eps_greedy", "rank", "power", "softm
 
 
 class Priorities:
-    """Call it with a value for each filled place. `floor` is added to values under `power`."""
+    """Call it with a value for each level, to get their probabilities. `floor` is added to values under `power`."""
 
     def __init__(self, name: TransformName, temperature: float, eps: float = 0.0, floor: float = 0.0) -> None:
-        self.name, self.exponent, self.eps, self.floor = name, 1 / temperature, eps, floor
+        self.name = name
+        self.exponent = 1 / temperature
+        self.eps = eps
+        self.floor = floor
         self._order: np.ndarray = np.empty(0, np.int64)
         self._by_rank: np.ndarray = np.empty(0)
 
@@ -43,14 +46,16 @@ class Priorities:
         return x if self.exponent == 1 else (x / (x.max() or 1)) ** self.exponent
 
     def _ranked(self, x: np.ndarray) -> np.ndarray:
-        """Rank 1 is the largest, and ties go to the earlier place."""
+        """Rank 1 is the largest, and ties go to the lower index."""
         if len(self._order) != len(x):
             self._order = np.concatenate([self._order, np.arange(len(self._order), len(x))])
             self._by_rank = np.arange(1, len(x) + 1) ** -self.exponent
         # Few values change between calls, and a stable sort of the last order takes linear time then.
         keys = np.empty(len(x), complex)  # which sort by their real part, then by their imaginary one
-        keys.real, keys.imag = -x[self._order], self._order
+        keys.real = -x[self._order]
+        keys.imag = self._order
         keys.sort(kind="stable")
-        self._order, weights = keys.imag.astype(np.int64), np.empty(len(x))
+        self._order = keys.imag.astype(np.int64)
+        weights = np.empty(len(x))
         weights[self._order] = self._by_rank
         return weights

@@ -10,7 +10,7 @@ RegretName = Literal["paired", "flexible"]
 
 
 def regret(name: RegretName, agent: Outcome, antagonist: Outcome) -> np.ndarray:
-    """Return for each slot one student's best return less the other's mean (Dennis et al., arXiv:2012.02096).
+    """Return for each environment one student's best return less the other's mean (Dennis et al., arXiv:2012.02096).
 
     The best is the antagonist's or, in the flexible form, that of whichever did better.
     """

@@ -16,12 +16,13 @@ from rlzoo.spaces import Arrays, bounds
 
 @settings
 class SelectActionsConfig:
-    actions: Annotated[list[int], Field(min_length=1)]  # those to keep, by the environment's numbers
+    actions: Annotated[list[int], Field(min_length=1)]  # the actions to keep, by the environment's own numbers
 
 
 @register("preprocess", "select_actions")
 class SelectActions(Wrapper):
     Config = SelectActionsConfig
+    config: SelectActionsConfig
 
     def __init__(self, config: SelectActionsConfig, inner: Envs) -> None:
         super().__init__(config, inner)
@@ -30,25 +31,24 @@ class SelectActions(Wrapper):
             raise ConfigError(f"preprocess.select_actions.actions={config.actions} are not all actions of {space}.")
         self.actions = np.array(config.actions)
         self.action_space = Discrete(len(config.actions))
-        self.places = self.actions - space.start  # in the environment's mask
+        self.mask_indices = self.actions - space.start  # where the environment's mask has them
         self.mask = self.mask_entry if self.mask_entry in self.obs_spaces else None
         if self.mask:
             self.obs_spaces[self.mask] = self._kept(self.obs_spaces[self.mask], int(space.n))
 
     def _kept(self, mask: Space, count: int) -> Space:
+        """Return the space of the mask's elements for the actions that are kept."""
         if mask.shape != (count,):
             raise ConfigError(f"A mask needs an element for each of the {count} actions, but '{self.mask}' is {mask}.")
+        if not isinstance(mask, Box):
+            return MultiBinary(len(self.mask_indices))
         low, high = bounds(mask)
-        return (
-            Box(low[self.places], high[self.places], dtype=low.dtype.type)
-            if isinstance(mask, Box)
-            else MultiBinary(len(self.places))
-        )
+        return Box(low[self.mask_indices], high[self.mask_indices], dtype=low.dtype.type)
 
     def observe(self, obs: Arrays) -> Arrays:
         if not self.mask:
             return obs
-        return obs | {self.mask: obs[self.mask][:, self.places]}
+        return obs | {self.mask: obs[self.mask][:, self.mask_indices]}
 
     def step(self, actions: np.ndarray) -> Step:
         return super().step(self.actions[actions])

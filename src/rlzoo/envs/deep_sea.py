@@ -17,8 +17,10 @@ class DeepSea(gymnasium.Env):
     """
 
     def __init__(self, size: int = 10, mapping_seed: int = 0) -> None:
-        self.size, self.rightwards = size, np.random.default_rng(mapping_seed).integers(2, size=(size, size))
-        self.observation_space, self.action_space = Discrete(size * size + 1), Discrete(2)
+        self.size = size
+        self.rightwards = np.random.default_rng(mapping_seed).integers(2, size=(size, size))
+        self.observation_space = Discrete(size * size + 1)
+        self.action_space = Discrete(2)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         self.row = self.column = 0
@@ -27,5 +29,7 @@ class DeepSea(gymnasium.Env):
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         right = action == self.rightwards[self.row, self.column]
         reward = right * ((self.column == self.size - 1) - 0.01 / self.size)
-        self.row, self.column = self.row + 1, min(self.column + 1, self.size - 1) if right else max(self.column - 1, 0)
-        return min(self.row * self.size + self.column, self.size**2), float(reward), self.row == self.size, False, {}
+        self.row += 1
+        self.column = min(self.column + 1, self.size - 1) if right else max(self.column - 1, 0)
+        cell = min(self.row * self.size + self.column, self.size**2)  # all of the bottom is one observation
+        return cell, float(reward), self.row == self.size, False, {}

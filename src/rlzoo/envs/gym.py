@@ -3,7 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 from importlib import import_module
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -19,7 +19,7 @@ from rlzoo.schema import Fixed, settings
 
 @settings
 class GymConfig(GymOptions):
-    id: Fixed[str]  # a registered id, module:ID to import the module first, or module:Class
+    id: Fixed[str]  # a registered Gymnasium id, module:ID to import the module first, or module:Class
 
 
 @register("env", "gym")
@@ -30,10 +30,12 @@ class Gym(LevelFamily):
     """
 
     Config: type = GymConfig
+    config: GymOptions
 
-    def __init__(self, config: Any, spec: EnvSpec | None = None) -> None:
+    def __init__(self, config: GymOptions, spec: EnvSpec | None = None) -> None:
+        """Without a `spec`, `config` must be a `GymConfig`, whose `id` names the environment."""
         super().__init__(config)
-        self.spec = spec or _find_spec(config.id)
+        self.spec = spec or _find_spec(cast(GymConfig, config).id)
         self.max_episode_steps = config.max_episode_steps or self.spec.max_episode_steps
         self.solved_above = self.spec.reward_threshold
 
@@ -44,7 +46,7 @@ class Gym(LevelFamily):
         return np.array(numbers)[:, None]
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
-        kwargs = self.config.kwargs | ({"render_mode": "rgb_array"} if render else {})
+        kwargs: dict[str, Any] = self.config.kwargs | ({"render_mode": "rgb_array"} if render else {})
         spec = replace(
             self.spec, max_episode_steps=self.max_episode_steps, disable_env_checker=True, order_enforce=False
         )

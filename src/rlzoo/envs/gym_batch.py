@@ -31,7 +31,8 @@ class GymOptions:
     kwargs: dict[str, Any] = field(default_factory=dict)  # arguments for the environment's constructor
     max_episode_steps: Count | None = None  # the time limit; null keeps the registered one
     reset_options: dict[str, Any] | None = None  # the options that are passed to every reset
-    info_keys: Fixed[list[str]] = field(default_factory=list)  # numbers in an episode's last info, for episodes.csv
+    # The numbers in an episode's last info to add to episodes.csv.
+    info_keys: Fixed[list[str]] = field(default_factory=list)
 
 
 def random_seeds(rng: np.random.Generator, count: int) -> Levels:

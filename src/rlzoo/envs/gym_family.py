@@ -28,7 +28,8 @@ class GymFamily(LevelFamily):
 class _GymLevels(GymEnvs):
     def __init__(self, family: GymFamily, num_envs: int, render: bool) -> None:
         def make() -> gymnasium.Env:
-            env, limit = family.make_env(render), family.max_episode_steps
+            env = family.make_env(render)
+            limit = family.max_episode_steps
             return TimeLimit(env, limit) if limit else env
 
         super().__init__(make, num_envs)

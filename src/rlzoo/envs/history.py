@@ -27,7 +27,10 @@ class History(Wrapper):
 
     def step(self, actions: np.ndarray) -> Step:
         step = self.inner.step(actions)
-        step.final_obs = self.remember(step.final_obs)[0] if step.final_obs and step.truncated.any() else None
+        if step.final_obs and step.truncated.any():
+            step.final_obs, _ = self.remember(step.final_obs)
+        else:
+            step.final_obs = None
         step.obs = self._advance(step.obs, step.terminated | step.truncated)
         return step
 
@@ -40,7 +43,7 @@ class History(Wrapper):
 
 @settings
 class FrameStackConfig(EntriesConfig):
-    frames: Count = 4  # observations in a stack
+    frames: Count = 4  # how many observations a stack holds
     axis: Whole | None = None  # the axis to join frames along; null is a new first axis for images, else 0
 
 
@@ -49,22 +52,30 @@ class FrameStack(History):
     """The last few observations, newest last."""
 
     Config = FrameStackConfig
+    config: FrameStackConfig
 
     def __init__(self, config: FrameStackConfig, inner: Envs) -> None:
         super().__init__(config, inner)
-        self.axes: dict[str, int | None] = {}
+        self.axes: dict[str, int | None] = {}  # None is a new first axis
         for name in self.entries_at(config.keys):
-            if isinstance(space := self.obs_spaces[name], Box):
-                if config.axis is not None and config.axis >= len(space.shape):
-                    raise ConfigError(f"preprocess.frame_stack.axis={config.axis}, but '{name}' is {space.shape}.")
-                # A new axis could make a stack of vectors look like an image.
-                self.axes[name] = 0 if config.axis is None and space.shape and not image_layout(space) else config.axis
-                self.memory[name] = np.zeros((self.num_envs, config.frames, *space.shape), space.dtype)
-                ends = np.stack([space.low.clip(max=0), space.high.clip(min=0)])
-                low, high = _join(ends[:, None].repeat(config.frames, 1), self.axes[name])
-                self.obs_spaces[name] = Box(low, high, dtype=low.dtype.type)
+            space = self.obs_spaces[name]
+            if isinstance(space, Box):
+                self._add_stack(name, space)
         if not self.memory:
             raise ConfigError("preprocess.frame_stack found no Box entry to stack.")
+
+    def _add_stack(self, name: str, space: Box) -> None:
+        axis = self.config.axis
+        if axis is not None and axis >= len(space.shape):
+            raise ConfigError(f"preprocess.frame_stack.axis={axis}, but '{name}' is {space.shape}.")
+        if axis is None and space.shape and not image_layout(space):
+            axis = 0  # a new axis could make a stack of vectors look like an image
+        self.axes[name] = axis
+        self.memory[name] = np.zeros((self.num_envs, self.config.frames, *space.shape), space.dtype)
+
+        limits = np.stack([space.low.clip(max=0), space.high.clip(min=0)])  # a stack starts as zeros
+        low, high = _join(limits[:, None].repeat(self.config.frames, 1), axis)
+        self.obs_spaces[name] = Box(low, high, dtype=low.dtype.type)
 
     def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:
         stacks = {name: np.concatenate([old[:, 1:], obs[name][:, None]], 1) for name, old in self.memory.items()}
@@ -80,6 +91,7 @@ class AddTimestep(History):
     """Appends the number of steps taken in the episode to vector entries."""
 
     Config = EntriesConfig
+    config: EntriesConfig
 
     def __init__(self, config: EntriesConfig, inner: Envs) -> None:
         super().__init__(config, inner)
@@ -90,9 +102,9 @@ class AddTimestep(History):
         for name in self.vectors:
             low, high = bounds(chosen[name])
             dtype = exact_float([chosen[name]])
-            self.obs_spaces[name] = Box(
-                np.append(low, 0).astype(dtype), np.append(high, np.inf).astype(dtype), dtype=dtype
-            )
+            low = np.append(low, 0).astype(dtype)
+            high = np.append(high, np.inf).astype(dtype)
+            self.obs_spaces[name] = Box(low, high, dtype=dtype)
         self.memory["elapsed"] = np.zeros((self.num_envs, 1), np.int64)
 
     def remember(self, obs: Arrays) -> tuple[Arrays, Arrays]:

@@ -13,12 +13,12 @@ from rlzoo.spaces import BARE, Arrays, bounds, exact_float, image_layout, matchi
 
 @settings
 class EntriesConfig:
-    keys: list[str] | None = None  # paths of the entries to act on; null for all that it applies to
+    keys: list[str] | None = None  # the paths of the entries to change; null for all that the wrapper applies to
 
 
 @settings
 class SelectConfig:
-    keys: list[str]  # paths of the entries to keep
+    keys: list[str]  # the paths of the entries to keep
 
     def __post_init__(self) -> None:
         if not self.keys:
@@ -28,6 +28,7 @@ class SelectConfig:
 @register("preprocess", "select")
 class Select(Wrapper):
     Config = SelectConfig
+    config: SelectConfig
 
     def __init__(self, config: SelectConfig, inner: Envs) -> None:
         super().__init__(config, inner)
@@ -40,12 +41,13 @@ class Select(Wrapper):
 
 @settings
 class FlattenConfig:
-    path: str | None = None  # the entries under it become one, of that name; null for the whole observation
+    path: str | None = None  # the path whose entries are joined into one of that name; null for the whole observation
 
 
 @register("preprocess", "flatten")
 class Flatten(Wrapper):
     Config = FlattenConfig
+    config: FlattenConfig
 
     def __init__(self, config: FlattenConfig, inner: Envs) -> None:
         super().__init__(config, inner)
@@ -56,8 +58,9 @@ class Flatten(Wrapper):
         for name in self.parts:
             require_supported(name, self.obs_spaces[name])
         self.dtype = exact_float(self.obs_spaces[name] for name in self.parts)
-        ends = [bounds(self.obs_spaces.pop(name)) for name in self.parts]
-        low, high = (np.concatenate(side, axis=None, dtype=self.dtype) for side in zip(*ends, strict=True))
+        lows, highs = zip(*(bounds(self.obs_spaces.pop(name)) for name in self.parts), strict=True)
+        low = np.concatenate(lows, axis=None, dtype=self.dtype)
+        high = np.concatenate(highs, axis=None, dtype=self.dtype)
         self.obs_spaces[self.name] = Box(low, high, dtype=self.dtype)
 
     def observe(self, obs: Arrays) -> Arrays:
@@ -68,6 +71,7 @@ class Flatten(Wrapper):
 @register("preprocess", "transpose_image")
 class TransposeImage(Wrapper):
     Config = EntriesConfig
+    config: EntriesConfig
 
     def __init__(self, config: EntriesConfig, inner: Envs) -> None:
         super().__init__(config, inner)

@@ -18,7 +18,8 @@ def text_picture(text: str) -> np.ndarray:
         else:
             rows[-1].append((character.encode("latin-1", "replace").decode("latin-1"), coloured))
     picture = Image.new("RGB", (7 * max(1, *map(len, rows)), 12 * len(rows)), "white")
-    pen, font = ImageDraw.Draw(picture), ImageFont.load_default_imagefont()
+    pen = ImageDraw.Draw(picture)
+    font = ImageFont.load_default_imagefont()
     for y, row in enumerate(rows):
         for x, (character, coloured) in enumerate(row):
             if coloured:

@@ -13,5 +13,6 @@ class TerminalTimeLimit(Wrapper):
 
     def step(self, actions: np.ndarray) -> Step:
         step = self.inner.step(actions)
-        step.terminated, step.truncated = step.terminated | step.truncated, np.zeros_like(step.truncated)
+        step.terminated = step.terminated | step.truncated
+        step.truncated = np.zeros_like(step.truncated)
         return step

@@ -19,11 +19,14 @@ class Wrapper(Envs):
     Config: type = NoSettings
 
     def __init__(self, config: Any, inner: Envs) -> None:
-        self.config, self.inner, self.num_envs = config, inner, inner.num_envs
-        self.obs_spaces, self.action_space = dict(inner.obs_spaces), inner.action_space
+        self.config = config
+        self.inner = inner
+        self.num_envs = inner.num_envs
+        self.obs_spaces = dict(inner.obs_spaces)
+        self.action_space = inner.action_space
         self.steps_per_second = inner.steps_per_second
         self.mask_entry = inner.mask_entry
-        self.memory: Arrays = {}  # state to save in checkpoints, with a row for each slot
+        self.memory: Arrays = {}  # state to save in checkpoints, with a row for each environment
 
     def observe(self, obs: Arrays) -> Arrays:
         """Return the changed batch, leaving `obs` as it is. Rows of final observations may hold anything."""
@@ -53,10 +56,13 @@ class Wrapper(Envs):
 
     def state_dict(self) -> Arrays | None:
         inner = self.inner.state_dict()
-        return None if inner is None else {f"inner/{key}": rows for key, rows in inner.items()} | self.memory
+        if inner is None:
+            return None
+        return {f"inner/{key}": rows for key, rows in inner.items()} | self.memory
 
     def load_state_dict(self, state: Arrays) -> None:
-        self.inner.load_state_dict({k.removeprefix("inner/"): v for k, v in state.items() if k not in self.memory})
+        inner = {key.removeprefix("inner/"): rows for key, rows in state.items() if key not in self.memory}
+        self.inner.load_state_dict(inner)
         self.memory = {key: state[key].copy() for key in self.memory}
 
     def close(self) -> None:
@@ -80,7 +86,7 @@ class JoinMask(Wrapper):
 
 @dataclass
 class Wrapped:
-    """A recipe for environments inside wrappers, innermost first."""
+    """A factory of environments inside wrappers, innermost first."""
 
     source: MakeEnvs
     wrappers: Sequence[tuple[type[Wrapper], Any]]

@@ -19,13 +19,14 @@ ROOM_ADDRESS = {"montezuma_revenge": 3}
 
 @settings
 class AtariConfig:
-    game: Fixed[str]  # its ROM's name, which env=GAME sets
+    game: Fixed[str]  # the name of the game's ROM, which env=GAME sets
     sticky_actions: Fraction = 0.0  # the chance that a frame repeats the last action in place of the new one
-    full_action_space: bool = False  # all 18 actions, not only those that the game uses
+    full_action_space: bool = False  # offer all 18 actions, not only those that the game uses
     mode: Fixed[Whole | None] = None  # the cartridge's variant of the game; null is its usual one
-    difficulty: Fixed[Whole | None] = None  # the console's switches
+    difficulty: Fixed[Whole | None] = None  # the position of the console's difficulty switches; null is the usual one
     max_frames: Annotated[int, Field(ge=1, lt=2**31)] = 108_000  # the time limit, in emulator frames
-    info_keys: Fixed[list[Literal["rooms"]]] = field(default_factory=list)  # rooms visited, in Montezuma's Revenge
+    # `rooms` counts the rooms visited in Montezuma's Revenge, for episodes.csv.
+    info_keys: Fixed[list[Literal["rooms"]]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.game not in atari_games():
@@ -54,15 +55,17 @@ class AtariFrames:
     # How games and lives start, and how frames are made.
     convention: Literal["ale", "deepmind", "a3c", "a3c_pong"] = "ale"
     ram: Fixed[bool] = False  # observe the console's memory, as [128, 1, stack], in place of its screen
-    frame_skip: Count = 4  # emulator frames for each step
-    max_pool: bool = True  # the brighter of the last two frames, since sprites flicker
-    size: Fixed[tuple[Count, Count]] = (84, 84)  # height, width
-    grayscale: bool = True  # otherwise RGB
-    stack: Fixed[Count] = 4  # frames in an observation
+    frame_skip: Count = 4  # how many emulator frames each step lasts
+    max_pool: bool = True  # take the brighter of the last two frames at each pixel, since sprites flicker
+    size: Fixed[tuple[Count, Count]] = (84, 84)  # the height and width of a frame
+    grayscale: bool = True  # make frames grey, not RGB
+    stack: Fixed[Count] = 4  # how many frames an observation holds
     noop_max: Whole = 30  # bounds the random number of idle frames at a game's start
-    fire: bool = True  # in games that have FIRE
-    life_ends_episode: bool = True  # for learning only: the game goes on, and its whole score is reported
-    number_frames: bool = False  # draw its number on each frame, to check skipping and pooling; on single emulators
+    fire: bool = True  # press FIRE at the start, in games that have it
+    # A lost life ends the episode for learning; the game goes on, and its whole score is reported.
+    life_ends_episode: bool = True
+    # Draw its number on each frame, to check skipping and pooling; it needs the slower single emulators.
+    number_frames: bool = False
 
     def __post_init__(self) -> None:
         if self.convention == "a3c_pong" and (self.size != (84, 84) or not self.grayscale):
@@ -72,4 +75,5 @@ class AtariFrames:
     def space(self) -> Box:
         if self.ram:
             return Box(0, 255, (RAM_BYTES, 1, self.stack), np.uint8)
-        return Box(0, 255, (self.stack, *self.size, *([] if self.grayscale else [3])), np.uint8)
+        channels = () if self.grayscale else (3,)
+        return Box(0, 255, (self.stack, *self.size, *channels), np.uint8)

@@ -17,8 +17,11 @@ class Emulator:
     """One game, with its stack of frames."""
 
     def __init__(self, config: AtariConfig, frames: AtariFrames) -> None:
-        self.config, self.frames, self.deepmind = config, frames, frames.convention == "deepmind"
-        self.a3c, self.ale = frames.convention.startswith("a3c"), ALEInterface()
+        self.config = config
+        self.frames = frames
+        self.deepmind = frames.convention == "deepmind"
+        self.a3c = frames.convention.startswith("a3c")
+        self.ale = ALEInterface()
         self.ale.setFloat("repeat_action_probability", config.sticky_actions)
         self.ale.setInt("max_num_frames_per_episode", config.max_frames)
         self.seed(0)
@@ -27,36 +30,48 @@ class Emulator:
         self.stack: deque[np.ndarray] = deque(maxlen=frames.stack)
 
     def seed(self, seed: int) -> None:
-        self.ale.setInt("random_seed", seed)
-        self.ale.loadROM(roms.get_rom_path(self.config.game))
         ale = self.ale
-        for key, available, choose in (
-            ("mode", ale.getAvailableModes(), ale.setMode),
-            ("difficulty", ale.getAvailableDifficulties(), ale.setDifficulty),
-        ):
-            if (wanted := getattr(self.config, key)) is not None:
-                if wanted not in available:
-                    raise ConfigError(f"env.{key}={wanted} is not one of {self.config.game}'s: {available}.")
-                choose(wanted)
-        self.rng, self.unpaid = np.random.default_rng(seed), 0
+        ale.setInt("random_seed", seed)
+        ale.loadROM(roms.get_rom_path(self.config.game))
+        if self.config.mode is not None:
+            ale.setMode(self._checked("mode", self.config.mode, ale.getAvailableModes()))
+        if self.config.difficulty is not None:
+            ale.setDifficulty(self._checked("difficulty", self.config.difficulty, ale.getAvailableDifficulties()))
+        self.rng = np.random.default_rng(seed)
+        self.pending_reward = 0  # scored since the last step was reported
+
+    def _checked(self, key: str, wanted: int, available: list[int]) -> int:
+        if wanted not in available:
+            raise ConfigError(f"env.{key}={wanted} is not one of {self.config.game}'s: {available}.")
+        return wanted
 
     def start_game(self) -> None:
         self.ale.reset_game()
-        self.unpaid, self.rooms = 0, set[int]()
-        idle = self.rng.integers(self.frames.noop_max) + self.deepmind if self.frames.noop_max else 0
-        if self.a3c:
-            idle = self.rng.integers(self.frames.noop_max + 1)
-        opening = [Action.FIRE] * (self.fires and not self.deepmind) + [Action.NOOP] * idle
-        for action in opening:
-            self.unpaid += self.ale.act(action)
+        self.pending_reward = 0
+        self.rooms: set[int] = set()
+        fire = [Action.FIRE] if self.fires and not self.deepmind else []
+        for action in fire + [Action.NOOP] * self._idle_frames():
+            self.pending_reward += self.ale.act(action)
             if self.ale.game_over():
                 self.ale.reset_game()
-                self.unpaid = 0
-        if self.a3c:
-            self.stack.append(self._shrink(self._repeat(Action.NOOP, 1) if self.frames.max_pool else self._screen()))
-            self.stack.extend([self._shrink(self._repeat(Action.NOOP)) for _ in range(self.frames.stack - 1)])
-        else:
+                self.pending_reward = 0
+        if not self.a3c:
             self._start_stack(self._screen())
+            return
+        screen = self._repeat(Action.NOOP, 1) if self.frames.max_pool else self._screen()
+        self.stack.append(self._shrink(screen))
+        for _ in range(self.frames.stack - 1):
+            self.stack.append(self._shrink(self._repeat(Action.NOOP)))
+
+    def _idle_frames(self) -> int:
+        """Draw how many frames a game starts with, from the range that the convention has."""
+        most = self.frames.noop_max
+        if not most:
+            return 0
+        idle = int(self.rng.integers(most))  # a3c discards this draw, but its seeded runs depend on its being made
+        if self.a3c:
+            return int(self.rng.integers(most + 1))
+        return idle + 1 if self.deepmind else idle
 
     def start_life(self) -> None:
         self._start_stack(self._repeat(Action.NOOP))
@@ -66,7 +81,8 @@ class Emulator:
         self.stack.append(self._shrink(self._repeat(self.actions[action])))
         if self.config.info_keys:
             self.rooms.add(int(self.ale.getRAM()[ROOM_ADDRESS[self.config.game]]))
-        reward, self.unpaid = self.unpaid, 0
+        reward = self.pending_reward
+        self.pending_reward = 0
         return reward
 
     def observe(self) -> np.ndarray:
@@ -77,15 +93,20 @@ class Emulator:
             for action in self.actions[1:3]:
                 screen = self._repeat(action)
         frame = self._shrink(screen)
-        self.stack.extend([frame if self.deepmind else np.zeros_like(frame)] * (self.frames.stack - 1) + [frame])
+        padding = frame if self.deepmind else np.zeros_like(frame)
+        self.stack.extend([padding] * (self.frames.stack - 1) + [frame])
 
     def _repeat(self, action: Action, frames: int | None = None) -> np.ndarray:
+        """Hold an action for some frames, by default those of one step, and return the pooled screen."""
         frames = frames or self.frames.frame_skip
-        screens = [self._screen()] if self.a3c and frames == 1 and self.frames.max_pool else []
-        for left in reversed(range(frames)):
-            self.unpaid += self.ale.act(action)
+        pooled = 2 if self.frames.max_pool else 1
+        screens = []
+        if self.a3c and frames < pooled:  # a single frame is pooled with the one before it
+            screens.append(self._screen())
+        for frames_left in reversed(range(frames)):
+            self.pending_reward += self.ale.act(action)
             over = self.ale.game_over()
-            if over or left <= self.frames.max_pool:
+            if over or frames_left < pooled:
                 screens.append(self._screen())
             if over:
                 break
@@ -107,21 +128,24 @@ class Emulator:
         if self.frames.ram:
             return screen
         if self.frames.convention == "a3c_pong":
-            return np.pad(screen[34:194:2, ::2].sum(2) > 0.4 * 3 * 255, 2) * np.uint8(255)
+            court = screen[34:194:2, ::2]
+            is_bright = court.sum(2) > 0.4 * 3 * 255
+            return np.pad(is_bright, 2) * np.uint8(255)
         import cv2  # slow to import, and the native path does without it
 
         if self.frames.grayscale and screen.ndim == 3:
             screen = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
-        return cv2.resize(
-            screen, self.frames.size[::-1], interpolation=cv2.INTER_LINEAR if self.a3c else cv2.INTER_AREA
-        )
+        interpolation = cv2.INTER_LINEAR if self.a3c else cv2.INTER_AREA
+        return cv2.resize(screen, self.frames.size[::-1], interpolation=interpolation)
 
 
 class Emulators(Envs):
     def __init__(self, config: AtariConfig, frames: AtariFrames, num_envs: int) -> None:
         self.games = [Emulator(config, frames) for _ in range(num_envs)]
-        self.num_envs, self.life_ends_episode = num_envs, frames.life_ends_episode
-        self.obs_spaces, self.action_space = {BARE: frames.space}, Discrete(len(self.games[0].actions))
+        self.num_envs = num_envs
+        self.life_ends_episode = frames.life_ends_episode
+        self.obs_spaces = {BARE: frames.space}
+        self.action_space = Discrete(len(self.games[0].actions))
         self.steps_per_second = FRAMES_PER_SECOND / frames.frame_skip
         self._final_obs = allocate(self.obs_spaces, num_envs)
 
@@ -132,19 +156,22 @@ class Emulators(Envs):
         return self._observe()
 
     def step(self, actions: np.ndarray) -> Step:
-        reward, (terminated, truncated, finished) = np.zeros(self.num_envs), np.zeros((3, self.num_envs), bool)
+        reward = np.zeros(self.num_envs)
+        terminated, truncated, finished = np.zeros((3, self.num_envs), bool)
         info = {}
-        for slot, game in enumerate(self.games):
+        for index, game in enumerate(self.games):
             lives = game.ale.lives()
-            reward[slot] = game.step(actions[slot])
+            reward[index] = game.step(actions[index])
             lost_life = self.life_ends_episode and 0 < game.ale.lives() < lives
             if lost_life and game.deepmind and not game.ale.game_over():
                 game.start_life()
-            terminated[slot] = lost_life or game.ale.game_over(with_truncation=False)
+            terminated[index] = lost_life or game.ale.game_over(with_truncation=False)
             if game.ale.game_over():
-                finished[slot], truncated[slot] = True, not terminated[slot]
-                reward[slot] += game.unpaid
-                self._final_obs[BARE][slot], info[slot] = game.observe(), {"rooms": len(game.rooms)}
+                finished[index] = True
+                truncated[index] = not terminated[index]
+                reward[index] += game.pending_reward
+                self._final_obs[BARE][index] = game.observe()
+                info[index] = {"rooms": len(game.rooms)}
                 game.start_game()
         return Step(self._observe(), reward, terminated, truncated, finished, self._final_obs, info)
 

@@ -36,8 +36,10 @@ class NativeAtari(Envs):
             episodic_life=False,  # it would restart the whole game
             life_loss_info=False,  # it would give `terminated` two meanings
         )
-        self.num_envs, self.life_ends_episode = num_envs, frames.life_ends_episode
-        self.obs_spaces, self.action_space = {BARE: frames.space}, self.ale.single_action_space
+        self.num_envs = num_envs
+        self.life_ends_episode = frames.life_ends_episode
+        self.obs_spaces = {BARE: frames.space}
+        self.action_space = self.ale.single_action_space
         self.action_count = int(self.ale.single_action_space.n)
 
     def reset(self, seeds: Sequence[int]) -> Arrays:
@@ -49,10 +51,12 @@ class NativeAtari(Envs):
         if actions.min() < 0 or actions.max() >= self.action_count:  # the native code would hang
             raise ValueError(f"actions must be from 0 to {self.action_count - 1}, got {actions}")
         obs, reward, terminated, truncated, info = self.ale.step(actions)
-        finished, truncated = terminated | truncated, truncated & ~terminated
+        finished = terminated | truncated
+        truncated = truncated & ~terminated
         if self.life_ends_episode:
             # Where a game finished, `lives` already describes the next one.
-            terminated = terminated | ((info["lives"] < self.lives) & (info["lives"] > 0) & ~finished)
+            lost_life = (info["lives"] < self.lives) & (info["lives"] > 0) & ~finished
+            terminated = terminated | lost_life
             self.lives = info["lives"]
         final_obs = {BARE: info["final_obs"]} if "final_obs" in info else None
         return Step({BARE: obs}, reward, terminated, truncated, finished, final_obs)

@@ -12,6 +12,7 @@ from rlzoo.registry import register
 @register("env", "atari")
 class Atari(EnvSource):
     Config = AtariConfig
+    config: AtariConfig
 
     def __init__(self, config: AtariConfig, frames: AtariFrames | None = None) -> None:
         super().__init__(config)
@@ -19,7 +20,8 @@ class Atari(EnvSource):
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         ALEInterface.setLoggerMode(LoggerMode.Error)
-        config, frames = self.config, self.frames
+        config = self.config
+        frames = self.frames
         other_variant = config.mode is not None or config.difficulty is not None
         other_frames = frames.ram or frames.number_frames or frames.convention != "ale"
         if render or other_variant or other_frames or config.info_keys:

@@ -16,7 +16,7 @@ NOISE = 50
 
 class Drafts(NamedTuple):
     cells: np.ndarray  # [N, side * side]
-    wall_steps: np.ndarray  # [N]
+    wall_steps: np.ndarray  # [N] how many of each design's steps place a wall
 
 
 class MazeDesign(Design):
@@ -33,7 +33,9 @@ class MazeDesign(Design):
     }
 
     def __init__(self, config: MazeConfig) -> None:
-        self.config, self.side, self.steps = config, config.size - 2, config.walls + 2
+        self.config = config
+        self.side = config.size - 2
+        self.steps = config.walls + 2
         self.action_space = Discrete(self.side**2)
         self.obs_spaces = {
             "grid": Box(0, 10, (config.size, config.size, 3), np.uint8),
@@ -45,26 +47,34 @@ class MazeDesign(Design):
         return Drafts(np.zeros((count, self.side**2), np.uint8), np.full(count, self.config.walls))
 
     def observe(self, drafts: Drafts, t: int, rng: Generator) -> Arrays:
-        count, grid = len(drafts.cells), CHANNELS[bordered(self.finish(drafts, rng))]
+        count = len(drafts.cells)
+        grid = CHANNELS[bordered(self.finish(drafts, rng))]
         return {"grid": grid, "step": np.full(count, t), "noise": rng.random((count, NOISE), np.float32)}
 
     def act(self, drafts: Drafts, t: int, actions: np.ndarray, rng: Generator) -> None:
-        config, cells = self.config, drafts.cells
-        if t == 0 and config.variable_walls:
+        config = self.config
+        if t == 0 and config.variable_walls:  # the first action also says how many walls there will be
             drafts.wall_steps[:] = config.walls * actions // self.side**2
-        first_wall, goal_step = (2, 0 * drafts.wall_steps) if config.goal_first else (0, drafts.wall_steps)
+        first_wall_step = 2 if config.goal_first else 0
+        goal_step = np.zeros_like(drafts.wall_steps) if config.goal_first else drafts.wall_steps
+        cells = drafts.cells
 
-        rows = ((first_wall <= t) & (t < first_wall + drafts.wall_steps)).nonzero()[0]
+        rows = np.flatnonzero((first_wall_step <= t) & (t < first_wall_step + drafts.wall_steps))
         rows = rows[cells[rows, actions[rows]] == FLOOR]
         cells[rows, actions[rows]] = WALL
-        if len(rows := (goal_step == t).nonzero()[0]):
+
+        rows = np.flatnonzero(t == goal_step)
+        if len(rows):
             strays = rng.random(len(rows)) < config.goal_noise
-            cells[rows, np.where(strays, rng.integers(self.side**2, size=len(rows)), actions[rows])] = GOAL
-        if len(rows := (goal_step + 1 == t).nonzero()[0]):
-            places = actions[rows]
-            on_goal = cells[rows, places] == GOAL
-            places[on_goal] = random_cells(cells[rows[on_goal]] == FLOOR, rng)
-            cells[rows, places] = AGENT + rng.integers(4, size=len(rows))
+            anywhere = rng.integers(self.side**2, size=len(rows))
+            cells[rows, np.where(strays, anywhere, actions[rows])] = GOAL
+
+        rows = np.flatnonzero(t == goal_step + 1)
+        if len(rows):
+            starts = actions[rows]
+            on_goal = cells[rows, starts] == GOAL
+            starts[on_goal] = random_cells(cells[rows[on_goal]] == FLOOR, rng)
+            cells[rows, starts] = AGENT + rng.integers(4, size=len(rows))
 
     def finish(self, drafts: Drafts, rng: Generator) -> Levels:
         return drafts.cells.reshape(-1, self.side, self.side)

@@ -25,17 +25,22 @@ _EDITS = {"floor": FLOOR, "wall": WALL, "goal": GOAL, "agent": AGENT}
 @register("env", "maze")
 class Maze(LevelFamily):
     Config = MazeConfig
-    kind, solved_above, return_range = "mazes", 0.0, (0.0, 1.0)
+    config: MazeConfig
+    kind = "mazes"
+    solved_above = 0.0
+    return_range = (0.0, 1.0)
     max_episode_steps: int
 
     def __init__(self, config: MazeConfig) -> None:
         super().__init__(config)
-        self.layouts = layouts = [named.layout(name) for name in expanded(config.mazes, named.SETS)]
-        shapes = [layout.shape for layout in layouts] or [(config.size - 2, config.size - 2)]
+        self.layouts = [named.layout(name) for name in expanded(config.mazes, named.SETS)]
+        shapes = [layout.shape for layout in self.layouts] or [(config.size - 2, config.size - 2)]
         self.shape = tuple(np.max(shapes, 0).tolist())  # smaller mazes are filled out with wall
-        self.max_episode_steps = config.max_episode_steps or max((x.limit for x in layouts), default=TRAINING_LIMIT)
-        self.occlusion = any(x.occlusion for x in layouts) if config.occlusion is None else config.occlusion
-        self.design = None if layouts else MazeDesign(config)
+        usual_limit = max((layout.limit for layout in self.layouts), default=TRAINING_LIMIT)
+        self.max_episode_steps = config.max_episode_steps or usual_limit
+        usual_occlusion = any(layout.occlusion for layout in self.layouts)
+        self.occlusion = usual_occlusion if config.occlusion is None else config.occlusion
+        self.design = None if self.layouts else MazeDesign(config)
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         queue = LevelQueue(self.sample, num_envs)
@@ -43,10 +48,9 @@ class Maze(LevelFamily):
 
     def sample(self, rng: Generator, count: int) -> Levels:
         if not self.layouts:
-            budget, varies = self.config.walls, self.config.variable_walls
-            return self._scattered(
-                rng, rng.integers(budget or 1, size=count) if varies else np.full(count, budget // 2)
-            )
+            budget = self.config.walls
+            walls = rng.integers(budget or 1, size=count) if self.config.variable_walls else np.full(count, budget // 2)
+            return self._scattered(rng, walls)
         levels = np.full((count, *self.shape), WALL, np.uint8)
         for level, choice in zip(levels, rng.integers(len(self.layouts), size=count), strict=True):
             height, width = self.layouts[choice].shape
@@ -57,23 +61,29 @@ class Maze(LevelFamily):
         return self.sample(rng, count) if self.layouts else self._scattered(rng, np.zeros(count, int))
 
     def _scattered(self, rng: Generator, walls: np.ndarray) -> Levels:
-        cells = (np.arange(self.shape[0] * self.shape[1]) < walls[:, None] + 2).astype(np.uint8) * np.uint8(WALL)
-        cells[:, 0], cells[:, 1] = GOAL, AGENT + rng.integers(4, size=len(walls))
+        """Return mazes with these numbers of walls: a goal, an agent and the walls in a row, and then shuffled."""
+        is_taken = np.arange(self.shape[0] * self.shape[1]) < walls[:, None] + 2
+        cells = is_taken.astype(np.uint8) * np.uint8(WALL)
+        cells[:, 0] = GOAL
+        cells[:, 1] = AGENT + rng.integers(4, size=len(walls))
         return rng.permuted(cells, axis=1).reshape(-1, *self.shape)
 
     def edit(self, levels: Levels, edits: int, rng: Generator) -> Levels:
-        cells, rows = levels.reshape(len(levels), -1).copy(), np.arange(len(levels))
-        agents, edited = cells.max(1), np.zeros(cells.shape, bool)  # an agent keeps its heading wherever it goes
-        for places in rng.integers(cells.shape[1], size=(edits, len(levels))):
+        """Each edit puts a wall, floor, the goal or the agent on a random cell, unless that was edited already."""
+        cells = levels.reshape(len(levels), -1).copy()
+        rows = np.arange(len(levels))
+        agents = cells.max(1)  # an agent keeps its heading wherever it goes
+        edited = np.zeros(cells.shape, bool)
+        for targets in rng.integers(cells.shape[1], size=(edits, len(levels))):
             kinds = rng.choice([_EDITS[name] for name in self.config.edits], len(levels))
-            values, fresh = np.where(kinds == AGENT, agents, kinds), ~edited[rows, places]
-            cells[(fresh & (kinds >= GOAL))[:, None] & (cells == values[:, None])] = FLOOR  # it moves from there
-            cells[rows[fresh], places[fresh]], edited[rows, places] = values[fresh], True
-        for values in (np.full(len(levels), GOAL), agents):
-            lost = rows[~(cells == values[:, None]).any(1)]
-            free = cells[lost] == FLOOR
-            free |= ~free.any(1, keepdims=True) & (cells[lost] == WALL)
-            cells[lost, grid.random_cells(free, rng)] = values[lost]
+            values = np.where(kinds == AGENT, agents, kinds)
+            applies = ~edited[rows, targets]
+            moves = applies & (kinds >= GOAL)  # the goal and the agent leave floor behind them
+            cells[moves[:, None] & (cells == values[:, None])] = FLOOR
+            cells[rows[applies], targets[applies]] = values[applies]
+            edited[rows, targets] = True
+        _restore(cells, np.full(len(levels), GOAL), rng)
+        _restore(cells, agents, rng)
         return cells.reshape(levels.shape)
 
     def solvable(self, levels: Levels) -> np.ndarray:
@@ -95,3 +105,11 @@ class Maze(LevelFamily):
         chosen = expanded(usual if names is None else names, named.SETS)
         as_made = {"max_episode_steps": None, "occlusion": None}
         return {label: {"mazes": [name]} | as_made for label, name in labelled(chosen).items()}
+
+
+def _restore(cells: np.ndarray, values: np.ndarray, rng: Generator) -> None:
+    """Put each maze's goal or agent back if an edit covered it: on a random floor cell, or failing that on a wall."""
+    lost = np.flatnonzero(~(cells == values[:, None]).any(1))
+    free = cells[lost] == FLOOR
+    free |= ~free.any(1, keepdims=True) & (cells[lost] == WALL)
+    cells[lost, grid.random_cells(free, rng)] = values[lost]

@@ -29,27 +29,38 @@ def read_maze(path: Path) -> np.ndarray:
 
 def _parse(text: str) -> np.ndarray:
     lines = dict(enumerate(text.splitlines(), 1))
-    rows = {number: cells for number, line in lines.items() if (cells := _SEPARATORS.sub("", line).upper())}
-    # Lines of words above or below the maze are titles and notes. One stray character is more likely a slip.
-    drawn = [number for number, cells in rows.items() if 2 * sum(cell in SYMBOLS for cell in cells) > len(cells)]
-    if not drawn:
-        raise ValueError("no line of it is a row of cells")
-    rows = {number: cells for number, cells in rows.items() if drawn[0] <= number <= drawn[-1]}
-    width, has_floor, start = len(rows[drawn[0]]), any("." in cells for cells in rows.values()), None
+    rows = _rows_of_cells(lines)
+    first, last = min(rows), max(rows)
+    width = len(rows[first])
+    has_floor = any("." in cells for cells in rows.values())
+    start_line = None
     for number, cells in rows.items():
         if strange := next((cell for cell in cells if cell not in SYMBOLS), None):
             raise ValueError(f"line {number} has the character {strange!r}")
         if not has_floor and _SEPARATORS.search(lines[number]):
             raise ValueError(f"line {number} has blanks, which separate cells and are not floor")
         if len(cells) != width:
-            raise ValueError(f"line {number} has {len(cells)} cells, but line {drawn[0]} has {width}")
-        for _ in (cell for cell in cells if SYMBOLS[cell] >= AGENT):
-            if start:
-                raise ValueError(f"line {number} has a second start, after the one on line {start}")
-            start = number
+            raise ValueError(f"line {number} has {len(cells)} cells, but line {first} has {width}")
+        for cell in cells:
+            if SYMBOLS[cell] >= AGENT:
+                if start_line:
+                    raise ValueError(f"line {number} has a second start, after the one on line {start_line}")
+                start_line = number
     if max(width, len(rows)) > LONGEST_SIDE:
         raise ValueError(f"it is {width} by {len(rows)} cells, and the longest side allowed is {LONGEST_SIDE}")
     grid = np.array([[SYMBOLS[cell] for cell in cells] for cells in rows.values()], np.uint8)
-    if not start or GOAL not in grid:
-        raise ValueError(f"lines {drawn[0]} to {drawn[-1]} have no {'goal' if start else 'start'}")
+    if not start_line:
+        raise ValueError(f"lines {first} to {last} have no start")
+    if GOAL not in grid:
+        raise ValueError(f"lines {first} to {last} have no goal")
     return grid
+
+
+def _rows_of_cells(lines: dict[int, str]) -> dict[int, str]:
+    """Return the maze's lines by their numbers, without separators, and without any titles and notes around them."""
+    rows = {number: cells for number, line in lines.items() if (cells := _SEPARATORS.sub("", line).upper())}
+    # A line that is mostly cells belongs to the maze: one stray character is more likely a slip than a title.
+    drawn = [number for number, cells in rows.items() if 2 * sum(cell in SYMBOLS for cell in cells) > len(cells)]
+    if not drawn:
+        raise ValueError("no line of it is a row of cells")
+    return {number: cells for number, cells in rows.items() if drawn[0] <= number <= drawn[-1]}

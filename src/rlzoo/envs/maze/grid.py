@@ -31,10 +31,13 @@ def random_cells(allowed: np.ndarray, rng: Generator) -> np.ndarray:
 def shortest_paths(levels: Levels) -> np.ndarray:
     """Return the fewest moves between neighbouring cells from agent to goal, or -1 where there is no way."""
     count, height, width = levels.shape
-    lengths, queue = np.full(count, -1), np.empty(height * width, np.int64)
+    lengths = np.full(count, -1)
+    queue = np.empty(height * width, np.int64)
     for number, level in enumerate(levels):
-        cells, distance = level.ravel(), np.full(height * width, -1)
-        queue[0], head, tail = cells.argmax(), 0, 1
+        cells = level.ravel()
+        distance = np.full(height * width, -1)
+        queue[0] = cells.argmax()  # a breadth-first search from the agent
+        head, tail = 0, 1
         distance[queue[0]] = 0
         while head < tail and lengths[number] < 0:
             y, x = divmod(queue[head], width)
@@ -42,7 +45,9 @@ def shortest_paths(levels: Levels) -> np.ndarray:
                 next_x, next_y = x + FORWARD[turn, 0], y + FORWARD[turn, 1]
                 cell = next_y * width + next_x
                 if 0 <= next_x < width and 0 <= next_y < height and cells[cell] != WALL and distance[cell] < 0:
-                    distance[cell], queue[tail], tail = distance[queue[head]] + 1, cell, tail + 1
+                    distance[cell] = distance[queue[head]] + 1
+                    queue[tail] = cell
+                    tail += 1
                     if cells[cell] == GOAL:
                         lengths[number] = distance[cell]
             head += 1

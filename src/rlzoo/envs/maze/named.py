@@ -30,7 +30,8 @@ def layout(name: str) -> Layout:
     if name not in STANDARD and not names_a_file(name):
         raise unknown("maze", name, [*STANDARD, *GENERATED])
     grid = read_maze(_FOLDER / f"{name}.txt" if name in STANDARD else Path(name).expanduser())
-    return Layout(partial(_with_one_goal, grid), grid.shape, 2 * (grid.shape[0] + 2) * (grid.shape[1] + 2))
+    height, width = grid.shape
+    return Layout(partial(_with_one_goal, grid), grid.shape, limit=2 * (height + 2) * (width + 2))
 
 
 def _with_one_goal(grid: np.ndarray, rng: Generator) -> np.ndarray:
@@ -44,34 +45,51 @@ def perfect_maze(side: int, rng: Generator) -> np.ndarray:
     from scipy.sparse import coo_array, csgraph
 
     rooms = np.arange(side * side).reshape(side, side)[::2, ::2]
-    ends = np.concatenate([[rooms[:, :-1].ravel(), rooms[:, 1:].ravel()], [rooms[:-1].ravel(), rooms[1:].ravel()]], 1)
-    edges = coo_array((1.0 + rng.permutation(ends.shape[1]), ends.astype(np.int32)), (side * side, side * side))
+    side_by_side = [rooms[:, :-1].ravel(), rooms[:, 1:].ravel()]
+    one_above_another = [rooms[:-1].ravel(), rooms[1:].ravel()]
+    neighbours = np.concatenate([side_by_side, one_above_another], 1).astype(np.int32)
+    weights = 1.0 + rng.permutation(neighbours.shape[1])
+    edges = coo_array((weights, neighbours), (side * side, side * side))
     tree = csgraph.minimum_spanning_tree(edges).tocoo()
     grid = np.full(side * side, WALL, np.uint8)
-    grid[rooms], grid[(tree.row + tree.col) // 2] = FLOOR, FLOOR
-    grid[rng.choice([0, side - 1, side * (side - 1), side * side - 1], 2, replace=False)] = AGENT, GOAL
+    grid[rooms] = FLOOR
+    grid[(tree.row + tree.col) // 2] = FLOOR  # the passages between them
+    corners = [0, side - 1, side * (side - 1), side * side - 1]
+    grid[rng.choice(corners, 2, replace=False)] = AGENT, GOAL
     return grid.reshape(side, side)
 
 
 def four_rooms(rng: Generator) -> np.ndarray:
-    grid, doors = np.zeros((17, 17), np.uint8), rng.integers(8, size=(2, 2)) + np.array([0, 9])
-    grid[8], grid[:, 8] = WALL, WALL
-    grid[8, doors[0]], grid[doors[1], 8] = FLOOR, FLOOR
-    grid.flat[rng.choice(np.flatnonzero(grid == FLOOR), 2, replace=False)] = AGENT + rng.integers(4), GOAL
+    grid = np.zeros((17, 17), np.uint8)
+    doors = rng.integers(8, size=(2, 2)) + np.array([0, 9])
+    grid[8] = WALL
+    grid[:, 8] = WALL
+    grid[8, doors[0]] = FLOOR
+    grid[doors[1], 8] = FLOOR
+    heading = rng.integers(4)
+    grid.flat[rng.choice(np.flatnonzero(grid == FLOOR), 2, replace=False)] = AGENT + heading, GOAL
     return grid
 
 
 def crossing(rng: Generator) -> np.ndarray:
     """Return five walls from side to side, with a gap in each along a route that runs right and down."""
-    grid, chosen = np.zeros((9, 9), np.uint8), np.sort(rng.choice(8, 5, replace=False))
-    axes, lines = chosen // 4, chosen % 4 * 2 + 1  # a wall on axis 0 is a row
-    grid[lines[axes == 0]], grid[:, lines[axes == 1]] = WALL, WALL
-    edges, room = [[-1, *lines[axes == axis], 9] for axis in (0, 1)], [0, 0]
+    chosen = np.sort(rng.choice(8, 5, replace=False))
+    axes = chosen // 4  # a wall on axis 0 is a row
+    lines = chosen % 4 * 2 + 1
+    grid = np.zeros((9, 9), np.uint8)
+    grid[lines[axes == 0]] = WALL
+    grid[:, lines[axes == 1]] = WALL
+
+    walls = [[-1, *lines[axes == axis], 9] for axis in (0, 1)]  # on each axis, with the border
+    room = [0, 0]  # how many walls the route has crossed on each axis
     for axis in rng.permutation(axes):
         room[axis] += 1
-        along = rng.integers(edges[1 - axis][room[1 - axis]] + 1, edges[1 - axis][room[1 - axis] + 1])
-        (grid.T if axis else grid)[edges[axis][room[axis]], along] = FLOOR
-    grid[0, 0], grid[-1, -1] = AGENT, GOAL
+        other = 1 - axis
+        gap = rng.integers(walls[other][room[other]] + 1, walls[other][room[other] + 1])
+        facing = grid.T if axis else grid
+        facing[walls[axis][room[axis]], gap] = FLOOR
+    grid[0, 0] = AGENT
+    grid[-1, -1] = GOAL
     return grid
 
 

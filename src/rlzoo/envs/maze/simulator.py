@@ -21,7 +21,10 @@ class Mazes(Envs):
     steps_per_second = 10.0
 
     def __init__(self, queue: LevelQueue, shape: tuple[int, ...], limit: int, occlusion: bool, full_grid: bool) -> None:
-        self.queue, self.limit, self.occlusion, self.num_envs = queue, limit, occlusion, len(queue.seeds)
+        self.queue = queue
+        self.limit = limit
+        self.occlusion = occlusion
+        self.num_envs = len(queue.seeds)
         self.action_space = Discrete(7)
         self.obs_spaces = {"view": Box(0, 10, (VIEW, VIEW, 3), np.uint8), "heading": Discrete(4)}
         if full_grid:
@@ -38,14 +41,15 @@ class Mazes(Envs):
         return self._observe()
 
     def step(self, actions: np.ndarray) -> Step:
-        reward, solved, cut = _advance(self.grids, self.agents, actions, self.limit)
-        final_obs, finished = self._observe() if np.count_nonzero(cut) else None, solved | cut
+        reward, solved, truncated = _advance(self.grids, self.agents, actions, self.limit)
+        final_obs = self._observe() if np.count_nonzero(truncated) else None
+        finished = solved | truncated
         if np.count_nonzero(finished):
             self._begin(finished.nonzero()[0])
-        return Step(self._observe(), reward, solved, cut, finished, final_obs)
+        return Step(self._observe(), reward, solved, truncated, finished, final_obs)
 
-    def _begin(self, slots: np.ndarray) -> None:
-        _load(self.grids, self.agents, slots, self.queue.take(slots))
+    def _begin(self, env_indices: np.ndarray) -> None:
+        _load(self.grids, self.agents, env_indices, self.queue.take(env_indices))
 
     def _observe(self) -> Arrays:
         obs: Arrays = {
@@ -57,7 +61,8 @@ class Mazes(Envs):
         return obs
 
     def _with_agents(self) -> Levels:
-        grids, agents = self.grids.copy(), self.agents
+        grids = self.grids.copy()
+        agents = self.agents
         grids[np.arange(self.num_envs), agents[:, Y], agents[:, X]] = AGENT + agents[:, HEADING]
         return grids
 
@@ -68,7 +73,8 @@ class Mazes(Envs):
         return {"grids": self.grids.copy(), "agents": self.agents.copy(), **self.queue.state_dict()}
 
     def load_state_dict(self, state: Arrays) -> None:
-        self.grids, self.agents = state["grids"].copy(), state["agents"].copy()
+        self.grids = state["grids"].copy()
+        self.agents = state["agents"].copy()
         self.queue.load_state_dict(state)
 
 
@@ -78,54 +84,66 @@ def _cell(grid: np.ndarray, x: int, y: int) -> int:
 
 
 @jit()
-def _load(grids: np.ndarray, agents: np.ndarray, slots: np.ndarray, levels: Levels) -> None:
-    for number, slot in enumerate(slots):
-        grid, agent = grids[slot], agents[slot]
+def _load(grids: np.ndarray, agents: np.ndarray, env_indices: np.ndarray, levels: Levels) -> None:
+    """Start these environments on the levels, taking each agent out of its grid."""
+    for number, index in enumerate(env_indices):
+        grid = grids[index]
+        agent = agents[index]
         for y in range(grid.shape[0]):
             for x in range(grid.shape[1]):
                 cell = levels[number, y, x]
                 grid[y, x] = cell if cell < AGENT else FLOOR
                 if cell >= AGENT:
-                    agent[X], agent[Y], agent[HEADING], agent[ELAPSED] = x, y, cell - AGENT, 0
+                    agent[X] = x
+                    agent[Y] = y
+                    agent[HEADING] = cell - AGENT
+                    agent[ELAPSED] = 0
 
 
 @jit()
 def _advance(grids: np.ndarray, agents: np.ndarray, actions: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
     """Return the rewards, which agents reached their goals, and which ran out of time."""
-    reward, solved, cut = np.zeros(len(agents)), np.zeros(len(agents), np.bool_), np.zeros(len(agents), np.bool_)
-    for slot, agent in enumerate(agents):
+    reward = np.zeros(len(agents))
+    solved = np.zeros(len(agents), np.bool_)
+    truncated = np.zeros(len(agents), np.bool_)
+    for index, agent in enumerate(agents):
         agent[ELAPSED] += 1
-        if actions[slot] == AHEAD:
+        if actions[index] == AHEAD:
             x, y = agent[X] + FORWARD[agent[HEADING], 0], agent[Y] + FORWARD[agent[HEADING], 1]
-            cell = _cell(grids[slot], x, y)
+            cell = _cell(grids[index], x, y)
             if cell != WALL:
                 agent[X], agent[Y] = x, y
             if cell == GOAL:
-                reward[slot], solved[slot] = 1 - 0.9 * agent[ELAPSED] / limit, True
-        elif actions[slot] == LEFT or actions[slot] == RIGHT:
-            agent[HEADING] = (agent[HEADING] + (1 if actions[slot] == RIGHT else 3)) % 4
-        cut[slot] = agent[ELAPSED] >= limit and not solved[slot]
-    return reward, solved, cut
+                reward[index] = 1 - 0.9 * agent[ELAPSED] / limit
+                solved[index] = True
+        elif actions[index] == LEFT or actions[index] == RIGHT:
+            agent[HEADING] = (agent[HEADING] + (1 if actions[index] == RIGHT else 3)) % 4
+        truncated[index] = agent[ELAPSED] >= limit and not solved[index]
+    return reward, solved, truncated
 
 
 @jit()
 def _views(grids: np.ndarray, agents: np.ndarray, occlusion: bool) -> np.ndarray:
     """Return [B, row, column, 3] windows, each with its agent in the middle of the last row, facing the first."""
-    views, window = np.empty((len(agents), VIEW, VIEW, 3), np.uint8), np.empty((VIEW, VIEW), np.uint8)
-    for slot, agent in enumerate(agents):
-        grid, dx, dy = grids[slot], FORWARD[agent[HEADING], 0], FORWARD[agent[HEADING], 1]
+    views = np.empty((len(agents), VIEW, VIEW, 3), np.uint8)
+    window = np.empty((VIEW, VIEW), np.uint8)
+    for index, agent in enumerate(agents):
+        grid = grids[index]
+        dx = FORWARD[agent[HEADING], 0]
+        dy = FORWARD[agent[HEADING], 1]
         for row in range(VIEW):
             for column in range(VIEW):
-                ahead, aside = VIEW - 1 - row, column - VIEW // 2
-                window[row, column] = _cell(
-                    grid, agent[X] + ahead * dx - aside * dy, agent[Y] + ahead * dy + aside * dx
-                )
+                ahead = VIEW - 1 - row
+                aside = column - VIEW // 2
+                x = agent[X] + ahead * dx - aside * dy
+                y = agent[Y] + ahead * dy + aside * dx
+                window[row, column] = _cell(grid, x, y)
         if occlusion:
             _hide(window)
         for row in range(VIEW):
             for column in range(VIEW):
                 for channel in range(3):
-                    views[slot, row, column, channel] = CHANNELS[window[row, column], channel]
+                    views[index, row, column, channel] = CHANNELS[window[row, column], channel]
     return views
 
 

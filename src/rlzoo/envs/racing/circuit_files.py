@@ -24,11 +24,16 @@ def read_circuit(path: Path) -> np.ndarray:
         points = _points(_rows(text.replace("\N{MINUS SIGN}", "-").splitlines()))
         size = abs(points - points[0]).max()
         points = points[abs(points - np.roll(points, -1)) > 1e-9 * size]
-        if len(points) < 3 or abs(((points - points[0]) / (points[1] - points[0])).imag).max() < 1e-6:
+        if len(points) < 3 or _on_one_line(points):
             raise ValueError("a loop needs three points that are not on one line")
     except (ValueError, csv.Error) as error:
         raise ConfigError(f"The circuit {path} is malformed: {error}. {_LEGEND}") from None
     return points
+
+
+def _on_one_line(points: np.ndarray) -> bool:
+    relative = (points - points[0]) / (points[1] - points[0])
+    return abs(relative.imag).max() < 1e-6
 
 
 def _rows(lines: list[str]) -> Rows:
@@ -57,20 +62,33 @@ def _points(rows: Rows) -> np.ndarray:
     for number, row in rows.items():
         is_comment = row[0].startswith("#") and not _numbers(row)  # a spreadsheet's #N/A beside a number is not one
         is_note = is_comment or (number < first and not (header and _numbers(row)))
-        if number > header and row != rows.get(header) and not is_note:
-            cells[number] = [row[column] if column < len(row) else "" for column in columns]
-            if (wrong := next((cell for cell in cells[number] if not _NUMBER.fullmatch(cell)), None)) is not None:
-                raise ValueError(f"line {number} has {repr(wrong) if wrong else 'nothing'} where a number should be")
-            if sum(map(bool, row)) > len(rows[header] if header else columns):
-                raise ValueError(f"line {number} has more cells than there are columns")
+        if number <= header or row == rows.get(header) or is_note:
+            continue
+        cells[number] = _coordinates(number, row, columns)
+        if sum(map(bool, row)) > len(rows[header] if header else columns):
+            raise ValueError(f"line {number} has more cells than there are columns")
     _check_commas(cells)
-    points = np.array([complex(*(float(cell.replace(",", ".")) for cell in pair)) for pair in cells.values()])
-    if len(huge := np.flatnonzero(~(abs(points) < 1e15))):
+    points = np.array([complex(_decimal(x), _decimal(y)) for x, y in cells.values()])
+    huge = np.flatnonzero(~(abs(points) < 1e15))
+    if len(huge):
         raise ValueError(f"line {list(cells)[huge[0]]} has a number too large for a coordinate")
     return points
 
 
+def _coordinates(number: int, row: list[str], columns: list[int]) -> list[str]:
+    cells = [row[column] if column < len(row) else "" for column in columns]
+    for cell in cells:
+        if not _NUMBER.fullmatch(cell):
+            raise ValueError(f"line {number} has {repr(cell) if cell else 'nothing'} where a number should be")
+    return cells
+
+
+def _decimal(cell: str) -> float:
+    return float(cell.replace(",", "."))
+
+
 def _named_columns(above: Rows) -> tuple[int, list[int]] | None:
+    """Return the line number of a header that names x and y, and their columns."""
     for number, row in reversed(above.items()):
         words = [re.findall("[a-z]+", cell.lower()) for cell in row]
         x, y = ([column for column, cell in enumerate(words) if axis in cell] for axis in "xy")
@@ -82,6 +100,7 @@ def _named_columns(above: Rows) -> tuple[int, list[int]] | None:
 
 
 def _unnamed_columns(above: Rows, first: int, row: list[str]) -> tuple[int, list[int]]:
+    """Return 0, for no header, and the two columns that the first row of numbers fills."""
     columns = [column for column, cell in enumerate(row) if cell]
     if len(columns) > 2:
         raise ValueError(f"line {first} has {len(columns)} cells, and no header above it names one x and one y")

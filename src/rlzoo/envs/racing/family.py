@@ -27,26 +27,32 @@ POLAR = "polar"
 _FOLDER = Path(__file__).with_name("circuits")
 CIRCUITS = sorted(path.stem for path in _FOLDER.glob("*.csv"))
 USUAL_LIMIT = 1000  # frames
-ATTEMPTS, LEAST_SPACING = 200, 0.7  # at random points whose neighbours are this share of side / n apart
-MEASURED_LEVELS = 20_000  # whose figures are remembered, as a buffer's are asked for with each row of the log
+LEAST_SPACING = 0.7  # between neighbouring random control points, as a fraction of the side over their number
+ATTEMPTS = 200  # to draw points that are so far apart
+MEASURED_LEVELS = 20_000  # whose metrics are remembered, as a buffer's are asked for with each row of the log
 
 
 @register("env", "car_racing")
 class CarRacing(LevelFamily):
     Config = RacingConfig
-    kind, solved_above, return_range = "cars", 900.0, (-100.0, 1000.0)
+    config: RacingConfig
+    kind = "cars"
+    solved_above = 900.0
+    return_range = (-100.0, 1000.0)
     max_episode_steps: int
 
     def __init__(self, config: RacingConfig) -> None:
         super().__init__(config)
         require_box2d("car_racing")
         self.circuits = {name: _circuit(name, config.lap_length) for name in config.tracks if name != POLAR}
-        self.max_frames = config.max_frames or (round(config.lap_length) if self.circuits else USUAL_LIMIT)
+        usual_limit = round(config.lap_length) if self.circuits else USUAL_LIMIT
+        self.max_frames = config.max_frames or usual_limit
         self.max_episode_steps = math.ceil(self.max_frames / config.repeat)
-        self.solved_above = 0.0 if config.goal_bins else self.solved_above
+        if config.goal_bins:
+            self.solved_above = 0.0
         if not config.tracks:
             self.design = FreeSketching(config) if config.teacher == "beta" else CellSketching(config)
-        self._figures: dict[bytes, dict[str, float]] = {}
+        self._known_metrics: dict[bytes, dict[str, float]] = {}
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:
         from rlzoo.envs.racing.simulator import Races
@@ -67,16 +73,22 @@ class CarRacing(LevelFamily):
         return polar_track(int(level[SEED]), self.config.polar_radii)
 
     def sample(self, rng: Generator, count: int) -> Levels:
-        config, levels = self.config, self._blank(rng, count)
+        config = self.config
+        levels = self._blank(rng, count)
         if config.tracks:
-            levels[:, CHOICE] = choices = rng.integers(len(config.tracks), size=count)
-            levels[:, SEED] = rng.integers(2**31, size=count) * (np.array(config.tracks)[choices] == POLAR)
+            choices = rng.integers(len(config.tracks), size=count)
+            is_polar = np.array(config.tracks)[choices] == POLAR
+            levels[:, CHOICE] = choices
+            levels[:, SEED] = rng.integers(2**31, size=count) * is_polar
             return levels
-        points, crowded = points_of(levels), np.arange(count)
+        points = points_of(levels)
+        crowded = np.arange(count)  # the levels whose points have to be drawn, or drawn again
         for _ in range(ATTEMPTS):
-            points[crowded] = clockwise(SIDE * rng.random((len(crowded), config.control_points, 2)) @ np.array([1, 1j]))
+            coordinates = SIDE * rng.random((len(crowded), config.control_points, 2))
+            points[crowded] = clockwise(coordinates @ np.array([1, 1j]))
             gaps = abs(points[crowded] - np.roll(points[crowded], 1, 1)).min(1)
-            if not len(crowded := crowded[gaps < LEAST_SPACING * SIDE / config.control_points]):
+            crowded = crowded[gaps < LEAST_SPACING * SIDE / config.control_points]
+            if not len(crowded):
                 break
         return levels
 
@@ -84,32 +96,45 @@ class CarRacing(LevelFamily):
         """Return rough circles."""
         if self.config.tracks:
             return self.sample(rng, count)
-        levels, n = self._blank(rng, count), self.config.control_points
+        levels = self._blank(rng, count)
+        n = self.config.control_points
         turns = np.exp(2j * math.pi * (np.arange(n) + rng.random((count, 1))) / n)
         points_of(levels)[:] = SIDE * (0.5 + 0.5j + rng.uniform(0.35, 0.4, (count, n)) * turns)
         return levels
 
     def _blank(self, rng: Generator, count: int) -> Levels:
-        levels, bins = blank(count, self.config.control_points), self.config.goal_bins
-        levels[:, COUNT], levels[:, GOAL] = self.config.control_points, rng.integers(1, bins, count) if bins else 0
+        levels = blank(count, self.config.control_points)
+        bins = self.config.goal_bins
+        levels[:, COUNT] = self.config.control_points
+        levels[:, GOAL] = rng.integers(1, bins, count) if bins else 0
         return levels
 
     def edit(self, levels: Levels, edits: int, rng: Generator) -> Levels:
         """Each edit moves a control point by up to a tenth of the side each way. It bounces off the square's edges."""
-        children, rows = levels.copy(), np.arange(len(levels))
+        children = levels.copy()
+        rows = np.arange(len(levels))
         points = points_of(children)
-        for places in rng.integers(levels[:, COUNT].astype(int), size=(edits, len(levels))):
-            moved = points[rows, places][:, None].view(float) + rng.uniform(-SIDE, SIDE, (len(levels), 2)) / 10
-            points[rows, places] = (SIDE - abs(SIDE - abs(moved))) @ np.array([1, 1j])
+        for chosen in rng.integers(levels[:, COUNT].astype(int), size=(edits, len(levels))):
+            coordinates = points[rows, chosen][:, None].view(float)
+            moved = coordinates + rng.uniform(-SIDE, SIDE, (len(levels), 2)) / 10
+            bounced = SIDE - abs(SIDE - abs(moved))
+            points[rows, chosen] = bounced @ np.array([1, 1j])
         return children
 
     def offers(self, method: str) -> bool:
         return super().offers(method) and not (method == "edit" and self.config.tracks)
 
     def metrics(self, levels: Levels) -> Arrays:
-        known = self._figures = self._figures if len(self._figures) < MEASURED_LEVELS else {}
-        rows = [known.get(x.tobytes()) or known.setdefault(x.tobytes(), self.track(x).metrics()) for x in levels]
+        if len(self._known_metrics) >= MEASURED_LEVELS:
+            self._known_metrics.clear()
+        rows = [self._metrics_of(level) for level in levels]
         return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+    def _metrics_of(self, level: np.ndarray) -> dict[str, float]:
+        key = level.tobytes()
+        if key not in self._known_metrics:
+            self._known_metrics[key] = self.track(level).metrics()
+        return self._known_metrics[key]
 
     def picture(self, level: np.ndarray) -> np.ndarray:
         return Scenery(self.track(level)).overview()

@@ -4,9 +4,12 @@ import numpy as np
 
 from rlzoo.levels import Levels
 
-# Which of `env.tracks` it is; a polar track's seed; the point to start at; the goal's bin; the control points in use.
-CHOICE, SEED, START, GOAL, COUNT = range(5)
-POINTS = 5
+CHOICE = 0  # which of `env.tracks` it is
+SEED = 1  # of a polar track
+START = 2  # the point of the centre line that the car starts at
+GOAL = 3  # the goal's bin
+COUNT = 4  # how many control points are in use
+POINTS = 5  # where their coordinates begin
 
 
 def blank(count: int, control_points: int) -> Levels:

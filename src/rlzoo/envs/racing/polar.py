@@ -15,7 +15,8 @@ class _WithRadii:
     """A random stream for that generator, in which the checkpoints' radii are the only draws that start above 0."""
 
     def __init__(self, seed: int, radii: tuple[float, float]) -> None:
-        self.rng, self.radii = np.random.default_rng(seed), [share * stock.TRACK_RAD for share in radii]
+        self.rng = np.random.default_rng(seed)
+        self.radii = [fraction * stock.TRACK_RAD for fraction in radii]
 
     def uniform(self, low: float, high: float) -> float:
         return self.rng.uniform(*(self.radii if low else (low, high)))
@@ -23,7 +24,8 @@ class _WithRadii:
 
 def polar_track(seed: int, radii: tuple[float, float]) -> Track:
     env: Any = stock.CarRacing()
-    env.np_random, env.road_poly = _WithRadii(seed, radii), []
+    env.np_random = _WithRadii(seed, radii)
+    env.road_poly = []
     if not any(env._create_track() for _ in range(ATTEMPTS)):
         raise ConfigError(f"No polar track closes with env.polar_radii={list(radii)}. Bring them nearer to 1.")
     for body in env.road:  # each refers to itself from C++, and would never be freed

@@ -27,14 +27,21 @@ _tile = cache(Tile)  # Box2D never lets go of user data, so every race shares th
 class Race(b2ContactListener):
     def __init__(self, track: Track, goal: int = 0, goal_bins: int | None = None) -> None:
         super().__init__()
-        self.scenery, self.world, count = Scenery(track), b2World((0, 0), contactListener=self), len(track.centre)
-        self.unvisited, self.tile_reward = set(range(count)), 1000 / count
-        self.goal_tiles = goal_tiles(count, goal, goal_bins) if goal_bins else None
-        self.frames, self.earned, self.at_goal = 0, 0.0, False  # what is earned waits here until it is paid
+        tile_count = len(track.centre)
+        self.scenery = Scenery(track)
+        self.world = b2World((0, 0), contactListener=self)
+        self.unvisited = set(range(tile_count))
+        self.tile_reward = 1000 / tile_count
+        self.goal_tiles = goal_tiles(tile_count, goal, goal_bins) if goal_bins else None
+        self.at_goal = False
+        self.frames = 0
+        self.earned = 0.0  # reward that has yet to be given out
 
         fixture = b2FixtureDef(shape=b2PolygonShape(), isSensor=True, maskBits=WHEELS)
-        shape, road = fixture.shape, self.world.CreateStaticBody()  # one body, as every step visits each
-        for number, shape.vertices in enumerate(track.tiles.view(float).reshape(-1, 4, 2).tolist()):
+        shape = fixture.shape
+        road = self.world.CreateStaticBody()  # one body for all tiles, as every step visits each body
+        for number, corners in enumerate(track.tiles.view(float).reshape(-1, 4, 2).tolist()):
+            shape.vertices = corners
             road.CreateFixture(fixture).userData = _tile(number)
         self.car: Any = Car(self.world, track.across[0], track.centre[0].real, track.centre[0].imag)
         self._move()
@@ -46,11 +53,14 @@ class Race(b2ContactListener):
         car.gas(gas)
         car.brake(brake)
         self._move()
-        self.frames, self.earned, position = self.frames + 1, self.earned - 0.1, car.hull.position
+        self.frames += 1
+        self.earned -= 0.1
+        position = car.hull.position
         lost = max(abs(position.x), abs(position.y)) > self.scenery.field
         if self.goal_tiles is not None:
             return self.earned * self.at_goal, self.at_goal or lost or not self.unvisited
-        reward, self.earned = -100.0 if lost else self.earned, 0.0
+        reward = -100.0 if lost else self.earned
+        self.earned = 0.0
         return reward, lost or not self.unvisited
 
     def _move(self) -> None:
@@ -78,7 +88,7 @@ class Race(b2ContactListener):
         return cmath.rect(1, hull.angle)
 
     def close(self) -> None:
-        """Break the cycles that run through Box2D, which the collector cannot see."""
+        """Break the cycles that run through Box2D, which the garbage collector cannot see."""
         self.car.destroy()
         del self.car, self.world
 
@@ -94,4 +104,6 @@ def goal_tiles(count: int, goal: int, bins: int) -> set[int]:
 def _parties(contact: Any) -> tuple[Any, Any]:
     """Return a contact's tile and wheel. The car's parts never touch one another."""
     first, second = contact.fixtureA, contact.fixtureB
-    return (tile, second.body.userData) if (tile := first.userData) else (second.userData, first.body.userData)
+    if tile := first.userData:
+        return tile, second.body.userData
+    return second.userData, first.body.userData

@@ -5,7 +5,8 @@ from collections import deque
 import cv2
 import numpy as np
 
-END_BONUS, GRASS_COST = 100.0, 0.05
+END_BONUS = 100.0
+GRASS_COST = 0.05
 PATIENCE = 100  # frames; if they earned no more than standing still does, the race ends
 
 
@@ -13,7 +14,8 @@ class Shaping:
     """For one race."""
 
     def __init__(self, grass_above: float) -> None:
-        self.grass_above, self.recent = grass_above, deque[float](maxlen=PATIENCE)
+        self.grass_above = grass_above
+        self.recent = deque[float](maxlen=PATIENCE)
 
     def __call__(self, rewards: list[float], frame: np.ndarray, *, ended: bool) -> list[float]:
         """Return the shaped rewards of a repeat's frames, of which `frame` is the last."""

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 SIDE = 2000 / 6  # of the square that control points lie in, and the half-width of the usual field
-HALF_WIDTH, KERB_WIDTH, KERB_RUN = 40 / 6, 8 / 6, 4
+HALF_WIDTH = 40 / 6  # of the road
+KERB_WIDTH = 8 / 6
+KERB_RUN = 4  # how many tiles in a row must turn sharply to get a kerb
 TILE_LENGTH = 21 / 6  # of Gymnasium's tracks, and of circuits
-SAMPLES, HANDLE = 40, 0.2  # points on each Bézier curve; how far its handles reach, as a share of its chord
+SAMPLES = 40  # points on each Bézier curve
+HANDLE = 0.2  # how far a curve's handles reach, as a fraction of its chord
 SHORTEST_TILE = 0.05  # Box2D cannot build much shorter ones
 
 
@@ -27,7 +30,9 @@ class Track:
     """
 
     def __init__(self, centre: np.ndarray, across: np.ndarray, sharp_turn: float | None = None) -> None:
-        self.centre, self.across, self.sharp_turn = centre, across, sharp_turn
+        self.centre = centre
+        self.across = across
+        self.sharp_turn = sharp_turn
 
     @staticmethod
     def through(centre: np.ndarray) -> "Track":
@@ -52,22 +57,33 @@ class Track:
 
     def _strip(self, first: np.ndarray | float, second: np.ndarray | float) -> np.ndarray:
         """Return for each tile the quadrilateral between two distances to the right of the centre."""
-        here, right = self.centre, np.cos(self.across) + 1j * np.sin(self.across)
-        before, right_before = np.roll(here, 1), np.roll(right, 1)
+        here = self.centre
+        right = np.cos(self.across) + 1j * np.sin(self.across)
+        before = np.roll(here, 1)
+        right_before = np.roll(right, 1)
         corners = here + first * right, here + second * right, before + second * right_before
         return np.stack([*corners, before + first * right_before], 1)
 
     def metrics(self) -> dict[str, float]:
-        """Return figures of the centre line as a polygon, with Brinkhoff et al.'s (1995) measure of its complexity."""
+        """Return metrics of the centre line as a polygon, with Brinkhoff et al.'s (1995) measure of its complexity."""
         from scipy.spatial import ConvexHull
 
         edges = np.roll(self.centre, -1) - self.centre
-        signed_area, perimeter = (self.centre.conj() * edges).imag.sum() / 2, abs(edges).sum()
+        signed_area = (self.centre.conj() * edges).imag.sum() / 2
+        perimeter = abs(edges).sum()
         hull = ConvexHull(np.column_stack([self.centre.real, self.centre.imag]))  # whose "area" is a length, in 2-D
-        amplitude, concavity = 1 - hull.area / perimeter, 1 - abs(signed_area) / hull.volume
-        notches = (np.angle(edges / np.roll(edges, 1)) * np.sign(signed_area) < -1e-9).sum() / (len(edges) - 3)
-        figures = {"area": abs(signed_area), "perimeter": perimeter, "amplitude": amplitude, "concavity": concavity}
-        return figures | {"notches": notches, "complexity": 0.8 * amplitude * notches + 0.2 * concavity}
+        amplitude = 1 - hull.area / perimeter
+        concavity = 1 - abs(signed_area) / hull.volume
+        turns = np.angle(edges / np.roll(edges, 1)) * np.sign(signed_area)  # negative at a notch
+        notches = (turns < -1e-9).sum() / (len(edges) - 3)
+        return {
+            "area": abs(signed_area),
+            "perimeter": perimeter,
+            "amplitude": amplitude,
+            "concavity": concavity,
+            "notches": notches,
+            "complexity": 0.8 * amplitude * notches + 0.2 * concavity,
+        }
 
 
 def clockwise(points: np.ndarray) -> np.ndarray:
@@ -80,15 +96,25 @@ def bezier_line(points: np.ndarray) -> np.ndarray:
     """Return a smooth loop through three or more distinct points, anticlockwise."""
     starts = clockwise(points)
     ends = np.roll(starts, -1)
-    leaving, weight = np.angle(ends - starts) % math.tau, 0.5 + math.atan(0.2) / math.pi
+
+    # The tangent at each point is a blend of the directions of the chords that meet there.
+    leaving = np.angle(ends - starts) % math.tau
     arriving = np.roll(leaving, 1)
-    tangents = np.exp(1j * (weight * leaving + (1 - weight) * arriving + math.pi * (abs(leaving - arriving) > math.pi)))
-    reach, t = HANDLE * abs(ends - starts), np.linspace(0, 1, SAMPLES)[:-1]
+    weight = 0.5 + math.atan(0.2) / math.pi
+    wraps_round = abs(leaving - arriving) > math.pi
+    tangents = np.exp(1j * (weight * leaving + (1 - weight) * arriving + math.pi * wraps_round))
+
+    reach = HANDLE * abs(ends - starts)
     handles = np.stack([starts, starts + reach * tangents, ends - reach * np.roll(tangents, -1), ends], 1)
-    line = (handles @ np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])).ravel()
-    line = np.roll(line[::-1], 1)
+    t = np.linspace(0, 1, SAMPLES)[:-1]
+    cubics = np.stack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    line = (handles @ cubics).ravel()
+    return _without_short_tiles(np.roll(line[::-1], 1))
+
+
+def _without_short_tiles(line: np.ndarray) -> np.ndarray:
     stretches = abs(np.diff(line, prepend=line[0])).cumsum() // (2 * SHORTEST_TILE)
-    line = line[np.diff(stretches, prepend=-1) > 0]
+    line = line[np.diff(stretches, prepend=-1) > 0]  # the first point of each
     return line[abs(line - np.roll(line, -1)) >= SHORTEST_TILE]
 
 

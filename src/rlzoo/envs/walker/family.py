@@ -20,8 +20,10 @@ from rlzoo.spaces import Arrays
 
 Size = Annotated[float, Field(ge=0, le=20)]
 Stairs = Annotated[int, Field(ge=1, le=20)]
-_RANGES = ("roughness", "pit_gap", "pit_gap", "stump_height", "stump_height", *["stair_height"] * 2, "stair_count")
-_EASY = np.array([(0, 0, 0.8, 0, 0.4, 0, 0.4, 1), (0.6, 0, 0.8, 0, 0.4, 0, 0.4, 1)])  # from, to
+# The setting that bounds each of a level's eight parameters.
+_RANGES = ("roughness", *["pit_gap"] * 2, *["stump_height"] * 2, *["stair_height"] * 2, "stair_count")
+# The least and the greatest value of each in an easy level, and of the step by which an edit moves it.
+_EASY = np.array([(0, 0, 0.8, 0, 0.4, 0, 0.4, 1), (0.6, 0, 0.8, 0, 0.4, 0, 0.4, 1)])
 _EDIT_STEPS = np.array([(0, 0.4, 0.4, 0.2, 0.2, 0.2, 0.2, 1), (0.6, 0.4, 0.4, 0.2, 0.2, 0.2, 0.2, 1)])
 _IS_UPPER = np.array([0, 0, 1, 0, 1, 0, 1, 1], bool)  # those that a teacher's blank draft holds at their greatest
 
@@ -30,20 +32,22 @@ _IS_UPPER = np.array([0, 0, 1, 0, 1, 0, 1, 1], bool)  # those that a teacher's b
 class WalkerConfig:
     """A level takes two sizes from an obstacle's range, and each obstacle of that kind lies between them."""
 
-    roughness: tuple[Size, Size] = (0, 10)  # the range of the factor on the grass's slopes; Gymnasium's is 1
-    pit_gap: tuple[Size, Size] = (0, 10)  # in steps of the terrain, as are the heights
-    stump_height: tuple[Size, Size] = (0, 5)  # the range of a level's two sizes
-    stair_height: tuple[Size, Size] = (0, 5)  # likewise, for each stair
-    stair_count: tuple[Stairs, Stairs] = (1, 9)  # a flight has fewer stairs than the level's count
-    terrain: Fixed[str | None] = None  # a named terrain, in place of those ranges
-    max_episode_steps: Count | None = None  # null: 2,000, or the named terrain's
+    roughness: tuple[Size, Size] = (0, 10)  # the range of the factor on the grass's bumps; Gymnasium's is 1
+    pit_gap: tuple[Size, Size] = (0, 10)  # the range of the widths of pits, in steps of the terrain
+    stump_height: tuple[Size, Size] = (0, 5)  # the range of the heights of stumps, in steps of the terrain
+    stair_height: tuple[Size, Size] = (0, 5)  # the range of the heights of stairs, in steps of the terrain
+    # The range of a level's count of stairs; each flight has fewer than that count.
+    stair_count: tuple[Stairs, Stairs] = (1, 9)
+    terrain: Fixed[str | None] = None  # a named terrain, to walk on in place of random ones
+    max_episode_steps: Count | None = None  # the time limit; null is 2,000, or the named terrain's
 
     def __post_init__(self) -> None:
         if self.terrain is not None and self.terrain not in TERRAINS:
             raise unknown("terrain", self.terrain, TERRAINS)
         for name in _RANGES:
-            if (ends := getattr(self, name))[0] > ends[1]:
-                raise ValueError(f"{name}={list(ends)} must go from the least to the greatest")
+            low, high = getattr(self, name)
+            if low > high:
+                raise ValueError(f"{name}={[low, high]} must go from the least to the greatest")
 
 
 @register("env", "walker")
@@ -51,18 +55,21 @@ class Walker(GymFamily):
     """A parameter whose range is a single value is neither designed nor edited."""
 
     Config = WalkerConfig
-    kind, solved_above, return_range = "walkers", 230.0, (-200.0, 350.0)
+    config: WalkerConfig
+    kind = "walkers"
+    solved_above = 230.0
+    return_range = (-200.0, 350.0)
 
     def __init__(self, config: WalkerConfig) -> None:
         super().__init__(config)
         require_box2d("walker")
         low, high = zip(*(getattr(config, name) for name in _RANGES), strict=True)
         chosen = TERRAINS[config.terrain] if config.terrain else Named(low, high)
-        self.low, self.high, self.hardcore = np.array(chosen.low, float), np.array(chosen.high, float), chosen.hardcore
-        self.free, self.max_episode_steps = (
-            np.flatnonzero(self.low < self.high),
-            config.max_episode_steps or chosen.limit,
-        )
+        self.low = np.array(chosen.low, float)
+        self.high = np.array(chosen.high, float)
+        self.hardcore = chosen.hardcore
+        self.free = np.flatnonzero(self.low < self.high)
+        self.max_episode_steps = config.max_episode_steps or chosen.limit
         self.design = _WalkerDesign(self.low, self.high, self.free) if len(self.free) else None
 
     def make_env(self, render: bool) -> gymnasium.Env:
@@ -77,7 +84,8 @@ class Walker(GymFamily):
         return _seeded(rng.uniform(_EASY[0], _EASY[1], (count, len(self.low))).clip(self.low, self.high), rng)
 
     def edit(self, levels: Levels, edits: int, rng: Generator) -> Levels:
-        parameters, rows = levels[:, :-1].copy(), np.arange(len(levels))
+        parameters = levels[:, :-1].copy()
+        rows = np.arange(len(levels))
         for columns in rng.choice(self.free, (edits, len(levels))):
             parameters[rows, columns] += rng.integers(-1, 2, len(levels)) * rng.uniform(*_EDIT_STEPS[:, columns])
             # Rounded, so that steps of 0.2 up and down come back to the size at which an obstacle appears.
@@ -104,8 +112,10 @@ class Walker(GymFamily):
 
 class _WalkerDesign(ParameterDesign):
     def __init__(self, low: np.ndarray, high: np.ndarray, free: np.ndarray) -> None:
-        super().__init__(*(x[free].tolist() for x in (low, high, np.where(_IS_UPPER, high, low))))
-        self.fixed, self.free = low, free
+        blank = np.where(_IS_UPPER, high, low)
+        super().__init__(low[free].tolist(), high[free].tolist(), blank[free].tolist())
+        self.fixed = low
+        self.free = free
 
     def finish(self, drafts: np.ndarray, rng: Generator) -> Levels:
         parameters = np.tile(self.fixed, (len(drafts), 1))

@@ -7,8 +7,14 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
-STEP, POINTS, START_POINTS, START_HEIGHT = 14 / 30, 200, 20, 400 / 30 / 4  # Gymnasium's; lengths below are in steps
-PIT_DEPTH, STAIR_WIDTH = 4, 4
+# These four are Gymnasium's.
+STEP = 14 / 30  # in metres, between points of the ground
+POINTS = 200
+START_POINTS = 20  # which are flat
+START_HEIGHT = 400 / 30 / 4
+
+PIT_DEPTH = 4  # in steps
+STAIR_WIDTH = 4  # in steps
 THINNEST_BOX = 0.01  # in metres; Box2D cannot build a thinner one
 
 
@@ -37,9 +43,11 @@ def build(parameters: np.ndarray, rng: Generator) -> Terrain:
     obstacles = [(kinds[name], pair) for name, pair in ranges(parameters).items() if pair[1]]
     builder.grass(START_POINTS)
     on_grass = True
-    while (start := len(builder.heights)) < POINTS:
-        end = start + (length := int(rng.integers(5, 10)))
-        if on_grass := not (on_grass and obstacles):
+    while len(builder.heights) < POINTS:
+        length = int(rng.integers(5, 10))
+        end = len(builder.heights) + length
+        on_grass = not (on_grass and obstacles)
+        if on_grass:
             builder.grass(length)
         else:
             add, pair = obstacles[rng.integers(len(obstacles))]
@@ -51,17 +59,24 @@ def build(parameters: np.ndarray, rng: Generator) -> Terrain:
 
 class _Builder:
     def __init__(self, rng: Generator, roughness: float, stair_count: int) -> None:
-        self.rng, self.roughness, self.stair_count = rng, roughness, stair_count
+        self.rng = rng
+        self.roughness = roughness
+        self.stair_count = stair_count
         self.heights: list[float] = []
         self.shifts = np.zeros(2 * POINTS)  # of each point to the left
         self.boxes: list[tuple[float, float, float, float]] = []  # left, right, bottom, top
-        self.y, self.slope = START_HEIGHT, 0.0
+        self.y = START_HEIGHT
+        self.slope = 0.0
 
     def grass(self, length: int) -> None:
         start = len(self.heights)
-        self.heights += [self.y] * (1 if start else length)
-        for bump in self.rng.uniform(-1, 1, min(length, POINTS - start) - 1 if start else 0).tolist():
-            self.slope = 0.8 * self.slope + 0.01 * ((self.y < START_HEIGHT) - (self.y > START_HEIGHT)) + bump / 30
+        if not start:  # the walker starts on level ground
+            self.heights += [self.y] * length
+            return
+        self.heights.append(self.y)
+        for bump in self.rng.uniform(-1, 1, min(length, POINTS - start) - 1).tolist():
+            towards_start_height = (self.y < START_HEIGHT) - (self.y > START_HEIGHT)
+            self.slope = 0.8 * self.slope + 0.01 * towards_start_height + bump / 30
             self.y += self.roughness * self.slope
             self.heights.append(self.y)
 
@@ -76,11 +91,13 @@ class _Builder:
         self.shifts[len(self.heights) - 1] = math.ceil(gap) - gap
 
     def stairs(self, height: float, _length: int) -> None:
-        rise, heights = height * (1 if self.rng.random() < 0.5 else -1), [self.y]
+        rise = height * (1 if self.rng.random() < 0.5 else -1)
+        heights = [self.y]
         for stair in range(self.rng.integers(self.stair_count)):
             self._box(stair * STAIR_WIDTH, STAIR_WIDTH, stair * rise - height, stair * rise)
             heights += [self.y + (stair * rise + min(rise, 0)) * STEP] * STAIR_WIDTH
-        self.heights, self.y = self.heights + heights, heights[-1]
+        self.heights = self.heights + heights
+        self.y = heights[-1]
 
     def _box(self, offset: float, width: float, bottom: float, top: float) -> None:
         if (top - bottom) * STEP >= THINNEST_BOX:
@@ -89,14 +106,19 @@ class _Builder:
 
     def terrain(self) -> Terrain:
         ground = np.column_stack([(np.arange(POINTS) - self.shifts[:POINTS]) * STEP, self.heights[:POINTS]])
-        return Terrain(ground, np.array(self.boxes).reshape(-1, 4)[:, [[0, 2], [1, 2], [1, 3], [0, 3]]])
+        left, right, bottom, top = range(4)
+        corners = [[left, bottom], [right, bottom], [right, top], [left, top]]
+        return Terrain(ground, np.array(self.boxes).reshape(-1, 4)[:, corners])
 
 
 def picture(terrain: Terrain) -> np.ndarray:
     """Return a side view of the first half, to scale, as [96, 384, 3]."""
-    shown, fine = terrain.ground[: POINTS // 2 + 1], 3  # drawn larger and reduced, for smooth edges
-    image, scale = Image.new("RGB", (384 * fine, 96 * fine), (215, 215, 255)), 384 * fine / shown[-1, 0]
-    draw, middle = ImageDraw.Draw(image), (shown[:, 1].min() + shown[:, 1].max()) / 2
+    shown = terrain.ground[: POINTS // 2 + 1]
+    fine = 3  # drawn larger and reduced, for smooth edges
+    image = Image.new("RGB", (384 * fine, 96 * fine), (215, 215, 255))
+    scale = 384 * fine / shown[-1, 0]
+    draw = ImageDraw.Draw(image)
+    middle = (shown[:, 1].min() + shown[:, 1].max()) / 2
 
     def pixels(points: np.ndarray) -> list[float]:
         return ((points - [0, middle]) * [scale, -scale] + [0, 0.55 * image.height]).ravel().tolist()
