@@ -19,7 +19,7 @@ class MixregConfig(PPOConfig):
 
 @register("algo", "mixreg")
 class Mixreg(PPO):
-    """As in the authors' code, old probabilities are blended as logarithms, and the action is that of the heavier step."""
+    """As in the authors' code, old probabilities are blended as logarithms, and the action is the heavier step's."""
 
     Config = MixregConfig
     config: MixregConfig

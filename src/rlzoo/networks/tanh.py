@@ -44,10 +44,8 @@ class TanhLayers(torch.autograd.Function):
         for layer in reversed(range(len(outputs) - 1)):
             x = outputs[layer]
             gradient = torch.ops.aten.tanh_backward.default(gradient, outputs[layer + 1])
-            if x.shape[1] < gradient.shape[1]:  # MKL is three times slower with a narrow second factor
-                weight_gradient = x.t().mm(gradient).t()
-            else:
-                weight_gradient = gradient.t().mm(x)
+            is_narrow = x.shape[1] < gradient.shape[1]  # MKL is three times slower with a narrow second factor
+            weight_gradient = x.t().mm(gradient).t() if is_narrow else gradient.t().mm(x)
             gradients[:0] = [weight_gradient, gradient.sum(0)]
             if layer or wanted[0]:
                 gradient = gradient.mm(parameters[2 * layer])
