@@ -74,7 +74,7 @@ def test_programs_act_as_their_agents_do_where_rlzoo_cannot_be_imported():
         expected[name] = [action for episode in actions for action in episode]
         assert len(expected[name][-1].unique(dim=0)) > 1, name
     assert {-2.0, 2.0} & set(torch.cat(expected["clipped_predicted_spread"]).flatten().tolist())
-    python("-c", WITHOUT_RLZOO, *CASES)
+    python("-c", WITHOUT_RLZOO, *CASES, fresh=True)
     torch.testing.assert_close({name: torch.load(f"{name}.actions") for name in CASES}, expected)
 
 

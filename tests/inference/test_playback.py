@@ -8,7 +8,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from PIL import Image, ImageSequence
 
 import rlzoo
-from rlzoo.monitoring.gallery import write_gif
+from rlzoo.monitoring.gif import write_gif
 
 from helpers import toy
 

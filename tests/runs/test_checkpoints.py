@@ -175,12 +175,13 @@ def test_interim_checkpoints_come_early_but_change_nothing_and_do_not_pile_up(mo
 @pytest.mark.parametrize(("cost", "first"), [(0.01, 5), (0.5, 100)])
 def test_interim_saves_risk_a_tenth_of_a_launch_and_take_half_a_percent_of_it(cost, first):
     progress = Progress(seconds=7000)
-    saves, times = interim.InterimSaves(progress), []
-    saves.note_save(cost, interim=False)
+    saves = interim.InterimSaves(lambda: progress.seconds)
+    times = []
+    saves.note_save(cost)
     for second in range(1, 3001):
         progress.seconds += 1
         if saves.due:
-            saves.note_save(cost, interim=True)
+            saves.note_save(cost)
             times.append(second)
     assert times[0] == first
     assert all(np.diff(times) <= np.maximum(first, np.array(times[1:]) / 10 + 1))

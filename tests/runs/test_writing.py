@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import rlzoo
-from rlzoo.runs.folder import new_file, replacing
+from rlzoo.runs.writing import new_file, replacing
 
 from helpers import contents
 

@@ -45,7 +45,7 @@ class Agent:
 
     @torch.inference_mode()
     def value(self, obs: Any) -> np.ndarray:
-        """Return each row's expected discounted extrinsic reward, with scaling undone. It moves no memory on."""
+        """Return each row's expected discounted extrinsic reward, with scaling undone. It changes no memory."""
         if not self.policy.estimates_values:
             raise ConfigError(f"{type(self.policy).__name__} estimates no values.")
         if math.isnan(self.reward_scale):
@@ -77,9 +77,12 @@ class Agent:
         state = self._state_for(len(next(iter(arrays.values()))))
         tensors = {name: torch.from_numpy(array).to(state.device) for name, array in arrays.items()}
         shape = (len(state), *policy.noise_shape)
-        noise = torch.zeros(shape) if greedy else policy.noise(torch.from_numpy(open_uniforms(self.rng, *shape)))
+        noise = torch.zeros(shape) if greedy else self._draw_noise(shape)
         with machine.whole_fp32():
             return policy.act(tensors, state, noise.to(state), greedy)
+
+    def _draw_noise(self, shape: tuple[int, ...]) -> Tensor:
+        return self.policy.noise(torch.from_numpy(open_uniforms(self.rng, *shape)))
 
     def _state_for(self, count: int) -> Tensor:
         if self._state is None or not self.policy.state_size:

@@ -40,23 +40,30 @@ class Evaluation:
 
     @property
     def solve_rate(self) -> float | None:
-        return None if self.solved_above is None else float(np.mean(np.array(self.returns) > self.solved_above))
+        if self.solved_above is None:
+            return None
+        return float(np.mean(np.array(self.returns) > self.solved_above))
 
     def metrics(self) -> dict[str, float]:
         """Return the figures by name. `test_solve_rate` is the mean over the zero-shot tests."""
         rates = {name: rate for name, test in self.tests.items() if (rate := test.solve_rate) is not None}
-        figures = {"test_return": self.mean} | {f"test_return/{name}": x.mean for name, x in self.tests.items()}
+        figures = {"test_return": self.mean}
+        figures |= {f"test_return/{name}": test.mean for name, test in self.tests.items()}
         figures |= {f"test_solve_rate/{name}": rate for name, rate in rates.items()}
-        return figures | ({"test_solve_rate": float(np.mean(list(rates.values())))} if rates else {})
+        if rates:
+            figures["test_solve_rate"] = float(np.mean(list(rates.values())))
+        return figures
 
     def __str__(self) -> str:
         returns = np.array(self.returns)
-        return (
-            f"mean return {self.mean:.2f} (deviation {returns.std():.2f}, from {returns.min():g} to {returns.max():g}) "
-            f"over {len(returns)} episode{'s' * (len(returns) > 1)} of mean length {np.mean(self.lengths):.0f}"
-            + (f"; {self.unfinished} cut short by max_episode_steps" if self.unfinished else "")
-            + (f"\n{self._table()}" if self.tests else "")
-        )
+        spread = f"deviation {returns.std():.2f}, from {returns.min():g} to {returns.max():g}"
+        episodes = f"{len(returns)} episodes" if len(returns) > 1 else "1 episode"
+        text = f"mean return {self.mean:.2f} ({spread}) over {episodes} of mean length {np.mean(self.lengths):.0f}"
+        if self.unfinished:
+            text += f"; {self.unfinished} cut short by max_episode_steps"
+        if self.tests:
+            text += f"\n{self._table()}"
+        return text
 
     def _repr_html_(self) -> str:
         from rlzoo.reports import evaluation_html  # only a notebook pays for its imports
@@ -64,12 +71,15 @@ class Evaluation:
         return evaluation_html(self)
 
     def _table(self) -> str:
-        rows = {name: [x.solve_rate or 0.0, x.mean, float(np.mean(x.lengths))] for name, x in self.tests.items()}
-        width, first = max(map(len, ["zero-shot", *rows])), int(self.solved_above is None)
-        lines = [("zero-shot", ["solved", "return", "length"])]
-        for name, (rate, mean, length) in [*rows.items(), ("mean", np.mean(list(rows.values()), 0))]:
-            lines.append((name, [f"{rate:.2f}", f"{mean:.2f}", f"{length:.0f}"]))
-        return "\n".join(name.ljust(width) + "".join(cell.rjust(9) for cell in cells[first:]) for name, cells in lines)
+        """Return a line for each zero-shot test, and one of their means."""
+        figures = [(test.solve_rate or 0.0, test.mean, np.mean(test.lengths)) for test in self.tests.values()]
+        rows = [("zero-shot", ["solved", "return", "length"])]
+        for name, (rate, mean, length) in zip([*self.tests, "mean"], [*figures, np.mean(figures, 0)], strict=True):
+            rows.append((name, [f"{rate:.2f}", f"{mean:.2f}", f"{length:.0f}"]))
+        if self.solved_above is None:
+            rows = [(name, cells[1:]) for name, cells in rows]
+        width = max(len(name) for name, _ in rows)
+        return "\n".join(name.ljust(width) + "".join(cell.rjust(9) for cell in cells) for name, cells in rows)
 
 
 def evaluate(
@@ -89,10 +99,11 @@ def evaluate(
             place of the run's.
     """
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
-    how = schema.parse(EvaluationConfig, options)
+    settings = schema.parse(EvaluationConfig, options)
     config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, player, config_dirs)
     result = Evaluation()
-    for _ in running_tests(agent, build_tests(config, config.env, how.levels, agent.policy), how, config.seed, result):
+    tests = build_tests(config, config.env, settings.levels, agent.policy)
+    for _ in running_tests(agent, tests, settings, config.seed, result):
         pass
     return result
 
@@ -100,30 +111,36 @@ def evaluate(
 def running_tests(
     agent: Agent,
     tests: dict[str, Wrapped],
-    how: EvaluationConfig,
+    settings: EvaluationConfig,
     seed: int,
     result: Evaluation,
     *,
     render: bool = False,
 ) -> Generator[Envs]:
-    """Play each recipe of `build_tests` into `result`, yielding before each step."""
+    """Play each test of `build_tests` into `result`, yielding before each step."""
     for name, make_envs in tests.items():
         part = result.tests.setdefault(name, Evaluation()) if name else result
-        if name and how.verbose:
+        if name and settings.verbose:
             log.info("Zero-shot test %s:", name)
         part.solved_above = getattr(make_envs.source, "solved_above", None)
-        yield from playing(agent, make_envs, how, seed, part, render=render)
+        yield from playing(agent, make_envs, settings, seed, part, render=render)
 
 
 def playing(
-    agent: Agent, make_envs: MakeEnvs, how: EvaluationConfig, seed: int, result: Evaluation, *, render: bool = False
+    agent: Agent,
+    make_envs: MakeEnvs,
+    settings: EvaluationConfig,
+    seed: int,
+    result: Evaluation,
+    *,
+    render: bool = False,
 ) -> Generator[Envs]:
     """Add episodes to `result`, yielding the environments before each step.
 
     Each environment has a fixed quota, since keeping the first episodes to finish would favour short ones.
     """
-    count = min(how.num_envs, how.episodes)
-    quota = np.bincount(np.arange(how.episodes) % count)
+    count = min(settings.num_envs, settings.episodes)
+    quota = np.bincount(np.arange(settings.episodes) % count)
     with (
         machine.torch_threads(1),
         seeded_globals(int(derive(seed, Stream.TEST_ENVS)[0])),
@@ -133,29 +150,42 @@ def playing(
         while quota.any():
             rounds += 1
             seeds = derive(seed, Stream.TEST_ENVS, count, index=rounds).tolist()
-            yield from _until_done_or_capped(agent, envs, seeds, how, quota, result)
+            yield from _until_done_or_capped(agent, envs, seeds, settings, quota, result)
 
 
 def _until_done_or_capped(
-    agent: Agent, envs: Envs, seeds: list[int], how: EvaluationConfig, quota: np.ndarray, result: Evaluation
+    agent: Agent, envs: Envs, seeds: list[int], settings: EvaluationConfig, quota: np.ndarray, result: Evaluation
 ) -> Iterator[Envs]:
-    """Play from a reset. One slot cannot be restarted alone, so one that is cut short waits for the next round."""
-    obs, counting = envs.reset(seeds), quota > 0
-    score, length = np.zeros(envs.num_envs), np.zeros(envs.num_envs, int)
+    """Play from a reset. No environment can be restarted alone, so one that is cut short waits for the next round."""
+    obs = envs.reset(seeds)
     agent.reset()
+    counting = quota > 0  # which environments' episodes still count
+    scores = np.zeros(envs.num_envs)
+    lengths = np.zeros(envs.num_envs, int)
     while counting.any():
         yield envs
-        step = envs.step(agent.act(obs, greedy=how.greedy))
+        step = envs.step(agent.act(obs, greedy=settings.greedy))
         if not np.isfinite(step.reward).all():
             raise RunError("The environment gave a reward that is not finite.")
         agent.reset(step.terminated | step.truncated)
-        obs, score, length = step.obs, score + step.reward, length + 1
-        for slot in np.flatnonzero(counting & (step.finished | (length >= how.max_episode_steps))).tolist():
-            result.returns.append(float(score[slot]))
-            result.lengths.append(int(length[slot]))
-            result.unfinished += not step.finished[slot]
-            if how.verbose:
-                info = "".join(f", {key} {value}" for key, value in (step.info or {}).get(slot, {}).items())
-                log.info("Episode %d: return %.7g, length %d%s", len(result.returns), score[slot], length[slot], info)
-            score[slot], length[slot], quota[slot] = 0, 0, quota[slot] - 1
-            counting[slot] = step.finished[slot] and quota[slot] > 0
+        obs = step.obs
+        scores += step.reward
+        lengths += 1
+        is_over = step.finished | (lengths >= settings.max_episode_steps)
+        for env_index in np.flatnonzero(counting & is_over).tolist():
+            result.returns.append(float(scores[env_index]))
+            result.lengths.append(int(lengths[env_index]))
+            result.unfinished += not step.finished[env_index]
+            if settings.verbose:
+                _log_last_episode(result, (step.info or {}).get(env_index, {}))
+            scores[env_index] = 0
+            lengths[env_index] = 0
+            quota[env_index] -= 1
+            counting[env_index] = step.finished[env_index] and quota[env_index] > 0
+
+
+def _log_last_episode(result: Evaluation, info: dict[str, Any]) -> None:
+    details = "".join(f", {key} {value}" for key, value in info.items())
+    log.info(
+        "Episode %d: return %.7g, length %d%s", len(result.returns), result.returns[-1], result.lengths[-1], details
+    )

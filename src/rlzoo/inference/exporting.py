@@ -19,7 +19,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.inference.loading import open_run
 from rlzoo.networks.acting import Acting
 from rlzoo.player import AGENT
-from rlzoo.runs.folder import new_file, replacing
+from rlzoo.runs.writing import new_file, replacing
 from rlzoo.runtime import machine
 from rlzoo.spaces import allocate, shape_of
 from rlzoo.unroll import Obs
@@ -31,8 +31,8 @@ EXAMPLE_ROWS = 2  # tracing takes a size of 0 or 1 for a constant
 
 @schema.settings
 class ExportConfig:
-    player: str = AGENT
-    output: Path | None = None  # a .pt2 file that does not exist yet; null: a new one in the run's folder
+    player: str = AGENT  # which of a curriculum's students to export
+    output: Path | None = None  # the .pt2 file to write, which must not exist; null makes one in the run's folder
 
 
 def export(
@@ -49,13 +49,13 @@ def export(
         run, overrides, checkpoint, trust, config_dirs: as for `load`.
         options: those of `ExportConfig`.
     """
-    how = schema.parse(ExportConfig, options)
+    settings = schema.parse(ExportConfig, options)
     lines = ["device=cpu", f"trust={trust}", *overrides]
-    config, agent = open_run(run, lines, checkpoint, how.player, config_dirs)
+    config, agent = open_run(run, lines, checkpoint, settings.player, config_dirs)
     if config.precision == "auto" and agent.policy.trunk_dtype != torch.float32:
         # That was chosen for this machine, and the program will run on others.
-        config, agent = open_run(run, [*lines, "precision=fp32"], checkpoint, how.player, config_dirs)
-    path = new_file(run, how.output, "policy", ".pt2")
+        config, agent = open_run(run, [*lines, "precision=fp32"], checkpoint, settings.player, config_dirs)
+    path = new_file(run, settings.output, "policy", ".pt2")
     with machine.whole_fp32():  # without it, tracing fails where the user has set cuDNN's precision
         program = _trace(agent.policy)
     description = json.dumps(_describe(config, agent.policy), indent=2)
@@ -104,10 +104,10 @@ def _describe(config: RunConfig, policy: Acting) -> dict[str, Any]:
     settings = config.resolved()
     return {
         "call": "action, state = program(obs, state, uniform)",
-        "obs": {name: _member_of(space) for name, space in policy.acting_spaces.items()},
+        "obs": {name: _describe_space(space) for name, space in policy.acting_spaces.items()},
         "state": {"shape": [policy.state_size], "dtype": str(policy.dtype).removeprefix("torch.")},
         "uniform": {"shape": policy.noise_shape, "dtype": "float64"},
-        "action": _member_of(policy.action_space),
+        "action": _describe_space(policy.action_space),
         "device": policy.device.type,
         "env": settings["env"],
         "wrappers": {key: settings["preprocess"][key] for key in outside},
@@ -115,5 +115,5 @@ def _describe(config: RunConfig, policy: Acting) -> dict[str, Any]:
     }
 
 
-def _member_of(space: Space) -> dict[str, Any]:
+def _describe_space(space: Space) -> dict[str, Any]:
     return {"shape": shape_of(space), "dtype": np.dtype(space.dtype).name, "space": str(space)}

@@ -35,7 +35,8 @@ def load(
     It is on the CPU unless the overrides hold `device=cuda`. `trust` lets the saved config import its environment.
     `player` can name a curriculum's other student. `config_dirs` hold your own options, for the overrides to choose.
     """
-    return open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player, config_dirs)[1]
+    _, agent = open_run(run, ["device=cpu", f"trust={trust}", *overrides], checkpoint, player, config_dirs)
+    return agent
 
 
 def open_run(
@@ -45,6 +46,7 @@ def open_run(
     player: str = AGENT,
     config_dirs: Sequence[str | Path] = (),
 ) -> tuple[RunConfig, Agent]:
+    """Return a saved run's config with the overrides laid on it, and its agent."""
     file = checkpoints.find(run, checkpoint)
     state = checkpoints.read(file, lazily=True)
     if player not in state["students"]:
@@ -53,7 +55,8 @@ def open_run(
     config = reopen(saved, ["device=auto", *overrides], config_dirs)
     # The first weights are thrown away, so they should not use up the caller's random numbers.
     with torch.random.fork_rng(devices=[]), closing(envs_of(config)(1)) as probe:
-        policy, transforms = build_policy(config, probe, machine.pick_device(config.device)), build_transforms(config)
+        policy = build_policy(config, probe, machine.pick_device(config.device))
+        transforms = build_transforms(config)
     load_weights(policy, transforms, state["players"][player])
     return config, Agent(policy.for_acting(), reward_scale=transforms.reward_scale, seed=config.seed)
 

@@ -19,28 +19,28 @@ from rlzoo.errors import ConfigError, RunError
 from rlzoo.inference.agent import Agent
 from rlzoo.inference.evaluation import Evaluation, playing
 from rlzoo.inference.loading import open_run
-from rlzoo.monitoring.gallery import write_gif
+from rlzoo.monitoring.gif import write_gif
 from rlzoo.monitoring.window import Window
 from rlzoo.player import AGENT
-from rlzoo.runs.folder import new_file
+from rlzoo.runs.writing import new_file
 from rlzoo.runtime.environ import variables_set
-from rlzoo.schema import Count, Positive, settings
+from rlzoo.schema import Count, Positive
 
 log = logging.getLogger(__name__)
 
 GIF_STEPS = 3000  # a good agent's episode can last for hours, which no viewer would open
 
 
-@settings
+@schema.settings
 class PlayConfig:
-    episodes: Count = 1
-    player: str = AGENT
-    greedy: bool = False
-    max_episode_steps: Count | None = None  # null: 3,000 in a GIF, and an evaluation's limit in a window
-    levels: str | None = None  # one zero-shot test, in place of the training levels
-    window: bool = False
-    output: Path | None = None  # null: a new file in the run's folder
-    steps_per_second: Positive | None = None  # null: the environment's own pace
+    episodes: Count = 1  # how many episodes to play
+    player: str = AGENT  # which of a curriculum's students plays
+    greedy: bool = False  # take the likeliest action, and not a sampled one
+    max_episode_steps: Count | None = None  # where to cut an episode; null is 3,000 in a GIF, or else as in evaluate
+    levels: str | None = None  # one zero-shot test to play, in place of the training levels
+    window: bool = False  # show the episodes in a window, and write no GIF
+    output: Path | None = None  # the GIF to write, which must not exist; null makes one in the run's folder
+    steps_per_second: Positive | None = None  # how fast to show the steps; null is the environment's own pace
 
 
 def play(
@@ -53,10 +53,10 @@ def play(
 ) -> Path | None:
     """Record a saved agent and return the GIF's path, or show it in a window. `options` are those of `PlayConfig`."""
     seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
-    how = schema.parse(PlayConfig, options)
-    with variables_set({} if how.window else _drawing_off_screen()):  # first, as libraries read them on import
-        config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, how.player, config_dirs)
-        return _play(run, config, agent, how)
+    settings = schema.parse(PlayConfig, options)
+    with variables_set({} if settings.window else _drawing_off_screen()):  # first, as libraries read them on import
+        config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, settings.player, config_dirs)
+        return _play(run, config, agent, settings)
 
 
 def _drawing_off_screen() -> dict[str, str]:
@@ -71,19 +71,22 @@ def _drawing_off_screen() -> dict[str, str]:
     return variables
 
 
-def _play(run: str | Path, config: RunConfig, agent: Agent, how: PlayConfig) -> Path | None:
-    path = None if how.window else new_file(run, how.output, "play", ".gif")
-    limit = how.max_episode_steps or (GIF_STEPS if path else EvaluationConfig().max_episode_steps)
-    episodes = EvaluationConfig(episodes=how.episodes, num_envs=1, greedy=how.greedy, max_episode_steps=limit)
+def _play(run: str | Path, config: RunConfig, agent: Agent, settings: PlayConfig) -> Path | None:
+    path = None if settings.window else new_file(run, settings.output, "play", ".gif")
+    default_limit = GIF_STEPS if path else EvaluationConfig().max_episode_steps
+    limit = settings.max_episode_steps or default_limit
+    one_env = EvaluationConfig(episodes=settings.episodes, num_envs=1, greedy=settings.greedy, max_episode_steps=limit)
     result = Evaluation()
-    tests = build_tests(config, config.env, how.levels or [], agent.policy)
-    if len(tests) > 2:  # their pictures may differ in size
-        raise ConfigError(f"play shows one test at a time. Choose from: {', '.join(filter(None, tests))}.")
-    *_, make_envs = tests.values()
-    steps = playing(agent, make_envs, episodes, config.seed, result, render=True)
+    tests = build_tests(config, config.env, settings.levels or [], agent.policy)
+    zero_shot_names = [name for name in tests if name]
+    if len(zero_shot_names) > 1:  # their pictures may differ in size
+        raise ConfigError(f"play shows one test at a time. Choose from: {', '.join(zero_shot_names)}.")
+    make_envs = tests[zero_shot_names[0] if zero_shot_names else ""]
+    steps = playing(agent, make_envs, one_env, config.seed, result, render=True)
     with closing(steps):
-        first = next(steps)
-        pictures, pace = map(_picture, chain([first], steps)), how.steps_per_second or first.steps_per_second
+        envs = next(steps)
+        pace = settings.steps_per_second or envs.steps_per_second
+        pictures = map(_picture, chain([envs], steps))
         if path:
             write_gif(path, pictures, 1 / pace)
         else:

@@ -11,17 +11,19 @@ log = logging.getLogger(__name__)
 
 
 class ActorScores:
-    def __init__(self, shares: Sequence[range], num_envs: int) -> None:
-        self.shares, self.totals = shares, np.zeros((num_envs, 3))
+    def __init__(self, env_indices: Sequence[range], num_envs: int) -> None:
+        """`env_indices` has the environments of each actor."""
+        self.env_indices = env_indices
+        self.totals = np.zeros((num_envs, 3))  # each environment's episodes, their steps and their score
 
-    def add(self, tally: UnrollStats, _start: int) -> None:
-        for episode in tally.episodes:
+    def add(self, stats: UnrollStats, _start: int) -> None:
+        for episode in stats.episodes:
             self.totals[episode.env_index] += (1, episode.length, episode.score)
 
     def report(self) -> None:
         """Log the episodes that each actor has finished since the last report."""
-        for number, slots in enumerate(self.shares):
-            count, steps, score = self.totals[slots].sum(0)
-            mean = f", mean return {score / count:.6g}" if count else ""
-            log.info("Actor %d: %d episodes of %d steps in all%s", number, count, steps, mean)
+        for actor, indices in enumerate(self.env_indices):
+            episodes, steps, score = self.totals[indices].sum(0)
+            mean = f", mean return {score / episodes:.6g}" if episodes else ""
+            log.info("Actor %d: %d episodes of %d steps in all%s", actor, episodes, steps, mean)
         self.totals[:] = 0

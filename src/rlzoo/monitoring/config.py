@@ -14,45 +14,46 @@ ALWAYS_LOGGED = ("step", "seconds", "updates", "steps_per_second", "episodes", "
 @settings
 class PicturesConfig(Period):
     every_steps: Count | None = 1_000_000
-    count: Count = 8  # levels of each sort
+    count: Count = 8  # how many levels of each kind a picture shows
 
 
 @settings
 class PlotsConfig(Period):
-    points: Count = 25  # on each curve, at most
+    points: Count = 25  # the most points on each curve
 
 
 @settings
 class WatchConfig:
     training: bool = False  # show the first environment in a window, an unroll at a time
-    tests: bool = False  # show the periodic tests there
-    steps_per_second: Positive | None = None  # which the run then waits for; null shows steps as they come
+    tests: bool = False  # show the periodic tests in a window
+    steps_per_second: Positive | None = None  # the window's pace, which the run waits for; null sets no pace
 
 
 @settings
 class LogConfig(Period):
     every_seconds: Positive | None = 5.0
-    window: Count = 100  # episodes in the logged mean_return
-    console: bool = True  # a live panel on a terminal, and plain lines elsewhere
+    window: Count = 100  # how many of the latest episodes the logged mean_return averages
+    console: bool = True  # print progress: a live panel on a terminal, and plain lines elsewhere
     omit: list[str] = field(default_factory=list)  # metrics to leave out, as names or patterns such as *loss
-    pictures: PicturesConfig = field(default_factory=PicturesConfig)  # of a curriculum's levels
-    tables: Period = field(default_factory=Period)  # of the same, with their scores and chances of replay
-    histograms: Period = field(default_factory=Period)  # of every layer, to TensorBoard
-    dumps: Period = field(default_factory=Period)  # of the latest batch, to files
-    plots: PlotsConfig = field(default_factory=PlotsConfig)  # of every metric so far, as plot.png
-    actors: Period = field(default_factory=Period)  # of a line about each actor's episodes
-    memory: MemoryConfig = field(default_factory=MemoryConfig)  # of readings of the learner's and the actors' memory
-    watch: WatchConfig = field(default_factory=WatchConfig)
-    records: RecordsConfig = field(default_factory=RecordsConfig)  # of training episodes
+    pictures: PicturesConfig = field(default_factory=PicturesConfig)  # how often to draw a curriculum's levels
+    tables: Period = field(default_factory=Period)  # how often to list a curriculum's levels, with their scores
+    histograms: Period = field(default_factory=Period)  # how often to send every layer's histograms to TensorBoard
+    dumps: Period = field(default_factory=Period)  # how often to write the latest batch to a file
+    plots: PlotsConfig = field(default_factory=PlotsConfig)  # how often to draw every metric so far, as plot.png
+    actors: Period = field(default_factory=Period)  # how often to log a line about each actor's episodes
+    memory: MemoryConfig = field(default_factory=MemoryConfig)  # how often to log the memory that the run takes
+    watch: WatchConfig = field(default_factory=WatchConfig)  # what to show in a window
+    records: RecordsConfig = field(default_factory=RecordsConfig)  # which training episodes to record, and how
 
     @property
     def tracing(self) -> Tracing | None:
-        """What actors must note."""
+        """What actors must note for records and for the window, if anything."""
         records = self.records
-        wanted = Tracing(
-            records.on and records.info and records.table, (records.on and records.render) or self.watch.training
-        )
-        return wanted if records.on or self.watch.training else None
+        if not records.on and not self.watch.training:
+            return None
+        needs_info = records.on and records.table and records.info
+        needs_pictures = (records.on and records.render) or self.watch.training
+        return Tracing(info=needs_info, pictures=needs_pictures)
 
     def __post_init__(self) -> None:
         if needed := [name for name in self.omit if name in ALWAYS_LOGGED]:

@@ -19,13 +19,25 @@ def stats_of(unroll: Unroll, batch: Unroll, policy: Acting) -> UnrollStats:
             "env_index": unroll.env_indices.expand_as(unroll.resets),
         }
     if unroll.traces:
-        steps |= {
-            name: getattr(unroll, name) for name in ("action", "behaviour", "raw_reward", "terminated", "truncated")
-        }
-        steps |= {"version": unroll.version.expand_as(unroll.resets)}
-        steps |= {f"obs/{name}": entry for name, entry in unroll.acted_obs.items()}
-        for number, name in enumerate(values):
-            steps[f"reward/{name}"] = batch.reward if name == EXTRINSIC else batch.extras[name]
-            steps[f"value/{name}"] = unroll.value[..., number]
+        steps |= _steps_for_records(unroll, batch, list(values))
     arrays = {name: tensor.detach().cpu().numpy() for name, tensor in steps.items()}
     return UnrollStats(unroll.length, unroll.width, unroll.episodes, values, arrays, unroll.traces)
+
+
+def _steps_for_records(unroll: Unroll, batch: Unroll, streams: list[str]) -> dict[str, Tensor]:
+    """`streams` are the rewards that the policy has values for, which may be none."""
+    steps = {
+        "action": unroll.action,
+        "behaviour": unroll.behaviour,
+        "raw_reward": unroll.raw_reward,
+        "terminated": unroll.terminated,
+        "truncated": unroll.truncated,
+        "version": unroll.version.expand_as(unroll.resets),
+        f"reward/{EXTRINSIC}": batch.reward,
+    }
+    steps |= {f"obs/{name}": entry for name, entry in unroll.acted_obs.items()}
+    for index, name in enumerate(streams):
+        if name != EXTRINSIC:
+            steps[f"reward/{name}"] = batch.extras[name]
+        steps[f"value/{name}"] = unroll.value[..., index]
+    return steps

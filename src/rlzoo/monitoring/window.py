@@ -16,7 +16,9 @@ class Window:
         import pygame
 
         pygame.display.init()
-        self.open, self.pace, self._clock = True, steps_per_second, pygame.time.Clock()
+        self.open = True
+        self.steps_per_second = steps_per_second
+        self._clock = pygame.time.Clock()
         if pygame.display.get_driver() in ("dummy", "offscreen") and "SDL_VIDEODRIVER" not in os.environ:
             self.close()
             raise ConfigError("A window needs a display, and there is none. `play` can write a GIF instead.")
@@ -35,7 +37,7 @@ class Window:
         pygame.display.flip()
         if any(event.type == pygame.QUIT for event in pygame.event.get()):
             self.close()
-        self._clock.tick(self.pace or 0)
+        self._clock.tick(self.steps_per_second or 0)
 
     def close(self) -> None:
         import pygame

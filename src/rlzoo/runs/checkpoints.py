@@ -11,7 +11,7 @@ import torch
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.runs import plain_values
 from rlzoo.runs.layout import Folders
-from rlzoo.runs.logs import furthest_step
+from rlzoo.runs.log_files import furthest_step
 from rlzoo.runs.migrations import FORMAT, OLDEST_FORMAT, upgrade
 from rlzoo.runs.periodic import Period
 from rlzoo.runs.writing import replacing
@@ -26,9 +26,9 @@ _NAMES = "step_" + "[0-9]" * 12 + ".pt"
 
 @settings
 class CheckpointConfig(Period):
-    every_seconds: Positive | None = 300.0  # interim checkpoints come sooner while they are cheap, unless this is null
-    keep: Whole | None = 3  # the newest so many; null keeps all, and 0 writes none
-    archive: Period = field(default_factory=Period)  # of checkpoints that are kept for good
+    every_seconds: Positive | None = 300.0  # seconds between checkpoints. Unless null, cheap interim ones come sooner
+    keep: Whole | None = 3  # how many of the newest checkpoints to keep; null keeps all, and 0 writes none
+    archive: Period = field(default_factory=Period)  # how often to write a checkpoint that is kept for good
     background: bool = False  # copy the state, and write the copy while training goes on
 
 
@@ -37,8 +37,9 @@ def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None, in_p
     _write(run_dir / Folders.CHECKPOINTS / _name(step), state)
     if in_place_of is not None and in_place_of != step:
         (run_dir / Folders.CHECKPOINTS / _name(in_place_of)).unlink(missing_ok=True)
-    for old in listed(run_dir)[:-keep] if keep else ():
-        old.unlink()
+    if keep:
+        for old in listed(run_dir)[:-keep]:
+            old.unlink()
 
 
 def archive(run_dir: Path, step: int, state: dict[str, Any]) -> None:
@@ -91,7 +92,7 @@ def find(source: str | Path, name: str | Path | None = NEWEST) -> Path:
     if not latest:
         raise ConfigError(f"{path} is not a run folder: it has no checkpoints.")
     if name is None:
-        _check_stands_for(path, latest)
+        _check_is_trained(path, latest)
     if name is None or name == NEWEST:
         return latest
     wanted = _name(int(str(name))) if str(name).isdecimal() else name
@@ -107,8 +108,10 @@ def find(source: str | Path, name: str | Path | None = NEWEST) -> Path:
     raise ConfigError(f"{path} has no checkpoint {name}. It has {names}.")
 
 
-def _check_stands_for(run_dir: Path, checkpoint: Path) -> None:
-    step, furthest = int(checkpoint.stem.removeprefix("step_")), furthest_step(run_dir)
+def _check_is_trained(run_dir: Path, checkpoint: Path) -> None:
+    """Refuse a checkpoint from step 0, and warn of one from before the run's last step."""
+    step = int(checkpoint.stem.removeprefix("step_"))
+    furthest = furthest_step(run_dir)
     if step == 0:
         trained = f", though it reached step {furthest:,}" if furthest else ""
         raise ConfigError(

@@ -9,21 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from filelock import BaseFileLock
 
 from rlzoo.errors import ConfigError
-from rlzoo.runs import launches
+from rlzoo.runs import provenance
 from rlzoo.runs.layout import Files, Folders
 from rlzoo.runs.links import check_contained
 from rlzoo.runs.locks import marker_of, try_lock
-from rlzoo.runs.logs import unwritable
-from rlzoo.runs.writing import new_file, replacing
-
-__all__ = ["RunFolder", "fresh_directory", "new_file", "replacing", "task_name"]
+from rlzoo.runs.log_files import unwritable
+from rlzoo.runs.writing import replacing
 
 LOCK = ".lock"
 
 
 def task_name(env: dict[str, Any]) -> str:
+    """Return what to call the environment that a config's `env` section chooses."""
     return str(env.get("game") or env.get("id") or env["name"])
 
 
@@ -50,41 +50,49 @@ class RunFolder:
 
         With `trust`, write through links that lead out of the folder.
         """
-        self.path = path = path.expanduser().absolute()
-        occupied = ConfigError(
-            f"{path} is not empty, and a new run never overwrites. Choose another run_dir, or continue with resume="
-        )
+        self.path = path.expanduser().absolute()
+        self._lock = self._take_lock(resume=resume, trust=trust)
+        for name in (Files.CONFIG, Files.LAUNCHES, Files.EPISODES, Files.METRICS, Files.SUMMARY):
+            for abandoned in self.path.glob(f".{name}*.partial"):  # left by a kill
+                abandoned.unlink(missing_ok=True)
+        if resume:
+            return
+        if retry and not self._has_trained():
+            self._remove_files()
+        lock_files = (LOCK, marker_of(self.path / LOCK).name)
+        if any(entry.name not in lock_files for entry in self.path.iterdir()):
+            self.close()
+            raise self._not_empty()
+
+    def _take_lock(self, *, resume: bool, trust: bool) -> BaseFileLock:
+        path = self.path
         try:
             path.mkdir(parents=True, exist_ok=True)
             if not resume and any(path.iterdir()) and not (path / LOCK).exists():
-                raise occupied
+                raise self._not_empty()  # before a lock file is left in a folder that is not a run's
             if not trust:
                 check_contained(path, [*Files, *Folders, LOCK])
             lock = try_lock(path / LOCK)
         except OSError as error:
             raise ConfigError(f"Cannot use {path} as a run folder: {error.strerror}.") from error
-        marker = marker_of(path / LOCK)
         if lock is None:
+            marker = marker_of(path / LOCK)
             hint = f" If it was killed on another machine, delete {marker}." if marker.exists() else ""
             raise ConfigError(f"{path} is in use by a run that is still going.{hint}")
-        self._lock = lock
-        for name in (Files.CONFIG, Files.LAUNCHES, Files.EPISODES, Files.METRICS, Files.SUMMARY):
-            for abandoned in path.glob(f".{name}*.partial"):  # left by a kill
-                abandoned.unlink(missing_ok=True)
-        if retry and not resume and not self._has_trained():
-            self._remove_files()
-        if not resume and any(entry.name not in (LOCK, marker.name) for entry in path.iterdir()):
-            self.close()
-            raise occupied
+        return lock
+
+    def _not_empty(self) -> ConfigError:
+        advice = "Choose another run_dir, or continue with resume="
+        return ConfigError(f"{self.path} is not empty, and a new run never overwrites. {advice}")
 
     def record_launch(self, config: dict[str, Any], step: int, saved: dict[str, Any] | None = None) -> None:
         """Note a launch from `step`. For one that resumes, `saved` is the config in its checkpoint."""
         (self.path / Files.SUMMARY).unlink(missing_ok=True)  # the run is going on, so it has no ending
         self._write(Files.CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-        earlier = launches.read(self.path / Files.LAUNCHES)
-        launch = launches.describe(step)
+        earlier = provenance.read_launches(self.path / Files.LAUNCHES)
+        launch = provenance.describe_launch(step)
         if saved is not None:
-            launch["changes"] = launches.changes(saved, earlier, step, config)
+            launch["changes"] = provenance.config_changes(saved, earlier, step, config)
         self._write(Files.LAUNCHES, "".join(json.dumps(entry) + "\n" for entry in [*earlier, launch]))
 
     def read_summary(self) -> dict[str, Any] | None:
@@ -113,8 +121,9 @@ class RunFolder:
             self.path.rmdir()
 
     def _has_trained(self) -> bool:
-        metrics, checkpoints = self.path / Files.METRICS, self.path / Folders.CHECKPOINTS
-        return (metrics.exists() and metrics.stat().st_size > 0) or any(checkpoints.rglob("*.pt"))
+        metrics = self.path / Files.METRICS
+        has_metrics = metrics.exists() and metrics.stat().st_size > 0
+        return has_metrics or any((self.path / Folders.CHECKPOINTS).rglob("*.pt"))
 
     def _remove_files(self) -> None:
         for folder in Folders:

@@ -11,7 +11,7 @@ import torch
 
 from rlzoo.errors import ConfigError
 
-_NUMBER_KINDS = "biufc"  # of NumPy's dtypes
+_NUMBER_KINDS = "biufc"  # NumPy's codes for booleans, integers, floats and complex numbers
 _LEAVES = {type(None), bool, int, float, str, torch.Tensor, torch.nn.Parameter}
 _loading = threading.Lock()  # torch has one list of allowed classes for all threads
 

@@ -16,7 +16,8 @@ def git_revision() -> str | None:
     if not shutil.which("git"):
         return None
     answer = _git(["rev-parse", "--show-toplevel", "--git-path", "objects", "--git-path", "index", "HEAD"], {})
-    if answer is None or len(lines := answer.splitlines()) != 4:
+    lines = answer.splitlines() if answer else []
+    if len(lines) != 4:
         return None
     work_tree, objects, index, commit = lines
     with TemporaryDirectory() as blank:

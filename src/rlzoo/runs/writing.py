@@ -30,16 +30,17 @@ def new_file(run: str | Path, output: str | Path | None, stem: str, suffix: str)
     Nobody else is given that name until `replacing` has been used on it, or this process has ended.
     """
     if output is None:
-        folder = path if (path := Path(run).expanduser()).is_dir() else Path()
-        return next(path for number in count(1) if _claim(path := folder / f"{stem}_{number}{suffix}"))
+        run_dir = Path(run).expanduser()
+        folder = run_dir if run_dir.is_dir() else Path()  # `run` may be a checkpoint's file
+        numbered = (folder / f"{stem}_{number}{suffix}" for number in count(1))
+        return next(path for path in numbered if _claim(path))
     path = Path(str(output)).expanduser()
-    faults = {
-        f"its name must end in {suffix}": path.suffix.lower() != suffix,
-        "it already exists": os.path.lexists(path),
-        "its folder does not exist": not path.parent.is_dir(),
-    }
-    if fault := next(filter(faults.get, faults), None):
-        raise ConfigError(f"Cannot write {path}: {fault}.")
+    if path.suffix.lower() != suffix:
+        raise ConfigError(f"Cannot write {path}: its name must end in {suffix}.")
+    if os.path.lexists(path):
+        raise ConfigError(f"Cannot write {path}: it already exists.")
+    if not path.parent.is_dir():
+        raise ConfigError(f"Cannot write {path}: its folder does not exist.")
     if (earlier := _claims.get(path.absolute())) and earlier.thread == threading.get_ident():
         _release(path)  # that attempt failed before it wrote anything
     if not _claim(path):
@@ -67,6 +68,7 @@ def _hidden(path: Path, ending: str) -> Path:
 
 
 def _claim(path: Path) -> bool:
+    """Reserve a name, and return whether it was free."""
     if os.path.lexists(path):
         return False
     try:

@@ -32,7 +32,7 @@ from rlzoo.runtime import machine
 from rlzoo.trainer import Chore, Log, Trainer
 from rlzoo.unroll import UnrollStats
 
-ROUND_SECONDS = 0.5  # that workers train for, between the supervisor's looks at limits, logs and checkpoints
+ROUND_SECONDS = 0.5  # how long workers train between the supervisor's looks at limits, logs and checkpoints
 
 
 def share_memory(player: Player, memory: SharedRing, workers: int, *, owner: bool) -> np.ndarray:
@@ -74,7 +74,7 @@ def _optimizers(player: Player) -> list[Elementwise]:
     return cast("list[Elementwise]", [player.optimizer, *player.optimizer.siblings.values()])
 
 
-class Report(NamedTuple):
+class TurnResult(NamedTuple):
     """One turn of a worker, for the supervisor to count and log."""
 
     unrolls: Sequence[UnrollStats]
@@ -89,29 +89,29 @@ class WorkerTrainer(Trainer):
     row: int
     error: Exception | None = None  # held back until the turns before it have been handed in
 
-    def train_until(self, begun: Progress, last_step: int, deadline: float) -> list[Report]:
+    def train_until(self, begun: Progress, last_step: int, deadline: float) -> list[TurnResult]:
         """Take at least one turn, unless the run has reached `last_step`."""
         self._begun = begun
-        self._reports: list[Report] = []
+        self._results: list[TurnResult] = []
         for optimizer in _optimizers(self.player):
             optimizer.refresh()
         self._read_counts()
 
         def is_over() -> bool:
-            return self.progress.steps >= last_step or (bool(self._reports) and time.monotonic() >= deadline)
+            return self.progress.steps >= last_step or (bool(self._results) and time.monotonic() >= deadline)
 
         try:
             self.run(self, [], is_over)
         except Exception as error:
-            if not self._reports:
+            if not self._results:
                 raise
             self.error = error
-        return self._reports
+        return self._results
 
     def add_turn(self, player: str, unrolls: Sequence[UnrollStats], metrics: dict[str, float]) -> None:
         updates = self.progress.updates - self._read.updates
         policy_lag = self._others_updates() - self._others_updates_read
-        self._reports.append(Report(unrolls, metrics | {"policy_lag": policy_lag}, updates))
+        self._results.append(TurnResult(unrolls, metrics | {"policy_lag": policy_lag}, updates))
         self.counts[self.row] += (self.progress.steps - self._read.steps, updates)
         self._read_counts()
 
@@ -136,7 +136,7 @@ class TrainForARound:
     last_step: int
     next_unroll: int
 
-    def __call__(self, actor: Actor) -> tuple[list[Report], int]:
+    def __call__(self, actor: Actor) -> tuple[list[TurnResult], int]:
         # A first round is a single turn, since a worker that has never reported is not replaced when it is lost.
         deadline = time.monotonic() + (ROUND_SECONDS if actor.kept else 0)
         actor.kept = actor.kept or self._build(actor)
@@ -190,12 +190,12 @@ class Supervisor(Trainer):
         while not should_stop():
             counts[:] = 0
             call = TrainForARound(self.setup, first_envs, progress, last_step, collector.asked)
-            for reports, next_unroll in collector.ask(call):
-                for report in reports:
+            for results, next_unroll in collector.ask(call):
+                for result in results:
                     progress.cycles += 1
-                    progress.updates += report.updates
-                    self.count(AGENT, report.unrolls)
-                    log.add_turn(AGENT, report.unrolls, report.metrics)
+                    progress.updates += result.updates
+                    self.count(AGENT, result.unrolls)
+                    log.add_turn(AGENT, result.unrolls, result.metrics)
                 collector.asked = collector.collected = max(collector.asked, next_unroll)
             collector.ask(_raise_held_error)
             for chore in chores:

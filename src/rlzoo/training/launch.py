@@ -1,11 +1,8 @@
-"""One launch of a run: restoring it, saving it, and how it ends."""
+"""One launch of a run: restoring it, training until a limit is reached, and how it ends."""
 
 import logging
 import shlex
-import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +11,17 @@ from rlzoo.config.resuming import part_changes, with_moved_files
 from rlzoo.config.run import RunConfig
 from rlzoo.config.trust import named_modules
 from rlzoo.errors import ConfigError, RlzooError
-from rlzoo.monitoring.console import Display
-from rlzoo.monitoring.recorder import Recorder
+from rlzoo.monitoring.console import ProgressDisplay
+from rlzoo.monitoring.logger import MetricsLogger
 from rlzoo.player import AGENT
 from rlzoo.runs import checkpoints
 from rlzoo.runs.folder import RunFolder
-from rlzoo.runs.interim import InterimSaves
-from rlzoo.runs.logs import furthest_step
-from rlzoo.runs.periodic import Periodic
-from rlzoo.runs.saver import Saver, State
+from rlzoo.runs.log_files import furthest_step
 from rlzoo.runtime import distributed
 from rlzoo.trainer import Trainer
 from rlzoo.training.chores import Chores
-from rlzoo.training.stopping import Limits, Signals
+from rlzoo.training.saver import Saver
+from rlzoo.training.stopping import Agreement, Limits, Signals
 
 log = logging.getLogger(__name__)
 
@@ -37,63 +32,72 @@ class Launch:
     """Building it loads what `resume` or `init_from` names. Only `run` changes the run's files."""
 
     def __init__(self, config: RunConfig, folder: RunFolder, trainer: Trainer, signals: Signals) -> None:
-        self.config, self.folder, self.trainer, self.progress = config, folder, trainer, trainer.progress
-        self.monitor = Chores(config, folder.path, trainer)
-        self._resolved_config = config.resolved()
+        self.config = config
+        self.folder = folder
+        self.trainer = trainer
+        self.progress = trainer.progress
+        self.chores = Chores(config, folder.path, trainer, signals)
+
         self._saved_config: dict[str, Any] | None = None
-        recorded = None
+        logger_state = None
         if config.resume:
-            recorded = self._resume(Path(config.resume).expanduser())
+            logger_state = self._resume(Path(config.resume).expanduser())
         elif config.init_from:
             self._start_from(config.init_from)
-        self.limits = Limits(self.progress, signals, config.max_seconds, config.max_steps)
-        self.recorder = Recorder(
+
+        # These start from the counters, and so come after restoring.
+        self.agreement = Agreement(self.progress, signals)
+        self.limits = Limits(self.progress, self.agreement, config.max_seconds, config.max_steps)
+        self.logger = MetricsLogger(
             folder.path,
             config.log,
             self.progress,
-            config.env.get("info_keys", ()),
-            recorded,
-            trainer.curriculum.metrics,
+            info_keys=config.env.get("info_keys", ()),
+            state=logger_state,
+            gauges=trainer.curriculum.metrics,
         )
-        self.display = Display(self.recorder, self.limits.seconds_left)
-        self.saver = Saver(background=config.checkpoint.background)
-        self.interim = InterimSaves(self.progress)
-        self._saved_at = self.progress.steps
+        self.display = ProgressDisplay(self.logger, self.limits.seconds_left)
+        self.logger.on_row.append(self.display.show_row)
+        self.saver = Saver(config, folder.path, trainer, self.logger, self.agreement.seconds)
 
     def run(self) -> Summary:
         """Train until a limit is reached, and return the summary."""
-        self.limits.agree()
+        self.agreement.update()
         steps = self.progress.steps
-        trained = self.limits.reached() == "total_steps"
-        earlier = distributed.all_gather(self.folder.read_summary())[0]
+        is_trained = steps >= self.progress.total_steps
+        # Only the first learner has the run's folder.
+        earlier_summary = distributed.all_gather(self.folder.read_summary())[0]
         furthest = distributed.all_gather(furthest_step(self.folder.path))[0]
-        if trained and (furthest > steps or self._has_ended(earlier)):
+        if is_trained and (furthest > steps or self._has_ended(earlier_summary)):
             log.info("The run has already taken %s steps. Raise total_steps to go on.", f"{max(steps, furthest):,}")
-            return earlier or self.recorder.summary("stopped") | {"reason": "nothing to do"}
+            return earlier_summary or self.logger.summary("stopped", "nothing to do")
         if furthest > steps:
             log.info("Steps %s to %s were never saved, so their rows are dropped.", f"{steps:,}", f"{furthest:,}")
-        self.recorder.open()
-        self.monitor.attach(self.display, self.limits)
-        self.folder.record_launch(self._resolved_config, steps, self._saved_config)
-        if not trained:
+
+        self.logger.open()
+        self.chores.start(self.logger, self.agreement)
+        self.folder.record_launch(self.saver.resolved_config, steps, self._saved_config)
+        if not is_trained:
             self._train()
+
         reason = self.limits.reached() or ""
-        summary = self.recorder.summary("finished" if reason == "total_steps" else "stopped") | {"reason": reason}
-        if trained and earlier:
-            summary["steps_per_second"] = earlier.get("steps_per_second")
+        status = "finished" if reason == "total_steps" else "stopped"
+        summary = distributed.all_gather(self.logger.summary(status, reason))[0]  # as the learners' clocks differ
+        if is_trained and earlier_summary:
+            summary["steps_per_second"] = earlier_summary.get("steps_per_second")
         self.folder.write_summary(summary)
-        if reason == "total_steps":
+        if status == "finished":
             self._finish()
-        self._tell(summary)
+        self._log_next_commands(summary)
         return summary
 
     def close(self) -> None:
         self.saver.close()
-        self.monitor.close()
-        self.recorder.close()
+        self.chores.close()
+        self.logger.close()
 
     def _resume(self, run_dir: Path) -> dict[str, Any]:
-        """Load the newest checkpoint, and return the recorder's state."""
+        """Load the newest checkpoint, and return the logger's state."""
         file = checkpoints.find(run_dir)
         state = checkpoints.read(file)
         self.trainer.load_state_dict(state)
@@ -104,11 +108,14 @@ class Launch:
         return state["recorder"]
 
     def _start_from(self, source: str) -> None:
-        config, player = self.config, self.trainer.player
+        """Take another run's weights, and perhaps its optimiser's state."""
+        config = self.config
+        player = self.trainer.player
         state = checkpoints.read(checkpoints.find(source, name=None))
         player.start_from(state["players"][AGENT])
-        if (entries := list(state["config"]["preprocess"])) != list(config.preprocess):
-            log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(entries))
+        their_entries = list(state["config"]["preprocess"])
+        if their_entries != list(config.preprocess):
+            log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(their_entries))
         if config.init_optimizer:
             changes = part_changes("optimizer", state["config"]["optimizer"], config.optimizer, "optimizer")
             if change := next(changes, None):
@@ -121,57 +128,64 @@ class Launch:
             return False
         if self._saved_config and self.progress.steps < self._saved_config["total_steps"]:
             return True  # it stopped short of its budget, and has now been given a smaller one
-        owes_a_test = self.config.test.ever and distributed.all_gather(self.recorder.lacks("test_return"))[0]
+        owes_a_test = self.config.test.ever and distributed.all_gather(self.logger.lacks("test_return"))[0]
         return summary.get("status") == "finished" and not owes_a_test
 
     def _train(self) -> None:
+        after_each_cycle = [
+            self.agreement.update,
+            self.saver.writes.check,
+            self.logger.flush_if_many,
+            *self.chores.periodic(before_test=self.saver.save_if_cheap),
+            *self.saver.chores(),
+        ]
         try:
             self.trainer.collector.wait_until_ready()
             if not self.config.resume:
-                self._save()  # so that there is always a checkpoint to fall back on
-            with self.display.showing(), self.monitor.memory.tracing():
-                self.trainer.run(self.recorder, self._chores(), lambda: bool(self.limits.reached()))
-                self._save()
-                self.saver.wait()
+                self.saver.save()  # so that there is always a checkpoint to fall back on
+            with self.display.showing(), self.chores.memory.tracing():
+                self.trainer.run(self.logger, after_each_cycle, should_stop=lambda: bool(self.limits.reached()))
+                self.saver.save()
+                self.saver.writes.wait()
         except KeyboardInterrupt:
             with suppress(RlzooError):
-                self.recorder.flush()
+                self.logger.flush()
             self._note_ending("stopped", "a second SIGINT, without saving")
             raise
         except Exception as error:
             log.exception("The run failed.")
             self._note_ending("failed", str(error))
-            self._rescue()
+            self._save_what_is_whole()
             raise
 
     def _note_ending(self, status: str, reason: str) -> None:
         with suppress(RlzooError):  # a full disk must not hide what ended the run
-            self.folder.write_summary(self.recorder.summary(status) | {"reason": reason})
+            self.folder.write_summary(self.logger.summary(status, reason))
 
-    def _rescue(self) -> None:
-        """Save what a failure has left whole. Writing may be what failed, so each part is tried on its own."""
+    def _save_what_is_whole(self) -> None:
+        """Writing may be what failed, so each part is tried on its own."""
         with suppress(RlzooError):
-            self.display.update()
+            self.logger.write_row()
         with suppress(RlzooError):
-            self.saver.wait()
-        intact = not any(player.learning for player in self.trainer.curriculum.players.values())
-        self.trainer.collector.failed |= distributed.world_size() > 1  # the others may be gone, so nothing can be asked
-        if intact and self.progress.steps > self._saved_at and self.config.checkpoint.keep != 0:
+            self.saver.writes.wait()
+        if distributed.world_size() > 1:
+            self.trainer.collector.failed = True  # the other learners may be gone, so nothing can be asked of them
+        failed_in_an_update = any(player.learning for player in self.trainer.curriculum.players.values())
+        if not failed_in_an_update:
             with suppress(RlzooError):
-                self._write_newest()
-                self.saver.wait()
+                self.saver.save_after_failure()
 
     def _finish(self) -> None:
-        """Make the last test and pictures. The checkpoint and the summary come first, so these can cost nothing."""
+        """Make the last test and pictures. The checkpoint and the summary came first, so a failure loses nothing."""
         try:
-            self.monitor.finish()
+            self.chores.finish()
         except Exception:
             log.exception("The last test or picture failed.")
             log.warning("Training is complete, though the last test or picture failed. Resuming repeats a test.")
             raise
-        self.limits.agree()  # on any signal that came meanwhile
+        self.agreement.update()  # on any signal that came meanwhile
 
-    def _tell(self, summary: Summary) -> None:
+    def _log_next_commands(self, summary: Summary) -> None:
         log.info("%s at %s after %s steps.", summary["status"].capitalize(), summary["reason"], f"{summary['steps']:,}")
         if self.config.checkpoint.keep == 0:
             return
@@ -179,48 +193,3 @@ class Launch:
         log.info("Score it with: python -m rlzoo evaluate %s%s", shlex.quote(str(self.folder.path)), trust)
         if summary["status"] != "finished":
             log.info("Continue with: python -m rlzoo %s%s", shlex.quote(f"resume={self.folder.path}"), trust)
-
-    def _chores(self) -> list[Callable[[], None]]:
-        config, progress = self.config.checkpoint, self.progress
-        return [
-            self.limits.agree,
-            self.saver.check,
-            self.recorder.flush_if_many,
-            *self.monitor.chores(before_test=self._save_if_cheap),
-            Periodic(self._archive, progress, config.archive),
-            Periodic(self._save, progress, config),
-            self._save_if_due,
-        ]
-
-    def _save_if_cheap(self) -> None:
-        if self.interim.cheap and self.progress.steps > self._saved_at:
-            self._save(interim=True)
-
-    def _save_if_due(self) -> None:
-        if self.config.checkpoint.every_seconds and self.interim.due and self.progress.steps > self._saved_at:
-            self._save(interim=True)
-
-    def _save(self, *, interim: bool = False) -> None:
-        began = time.perf_counter()
-        if interim:  # which adds no row of metrics, since timing decides when it comes
-            self.recorder.flush()
-        else:
-            self.display.update()  # first, so that a resumed run's curve has no gap
-        if self.config.checkpoint.keep != 0:
-            self._write_newest()
-        self.interim.note_save(distributed.all_gather(time.perf_counter() - began)[0], interim=interim)
-
-    def _write_newest(self) -> None:
-        steps, keep = self.progress.steps, self.config.checkpoint.keep
-        self._write(partial(checkpoints.save, self.folder.path, steps, keep=keep, in_place_of=self.interim.step))
-        self._saved_at = steps
-
-    def _archive(self) -> None:
-        self.display.update()
-        self._write(partial(checkpoints.archive, self.folder.path, self.progress.steps))
-
-    def _write(self, write: Callable[[State], None]) -> None:
-        state = {"config": self._resolved_config, "recorder": self.recorder.state_dict()}
-        state |= self.trainer.state_dict()  # which takes all the learners
-        if distributed.rank() == 0:
-            self.saver.save(write, state)

@@ -16,7 +16,7 @@ from rlzoo.config.composition import compose, typed
 from rlzoo.config.resuming import AUTO, check_resumable, with_saved_forms
 from rlzoo.config.run import RunConfig
 from rlzoo.errors import ConfigError
-from rlzoo.monitoring.console import logging_to
+from rlzoo.monitoring.messages import logging_to
 from rlzoo.runs import checkpoints
 from rlzoo.runs.folder import RunFolder, fresh_directory, task_name
 from rlzoo.runtime import distributed, machine
@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Run:
+    """What `train` returns."""
+
     dir: Path
     summary: dict[str, Any]  # as in summary.json
     signal: str | None = None  # the name of any that came during the launch, even if the run finished
@@ -57,17 +59,19 @@ def train(*overrides: str | DictConfig) -> Run:
     signals = Signals()
     with signals.passing_on(), distributed.joined(), TemporaryDirectory() as scratch:
         retry = config.resume == AUTO
-        config = _placed(config) if distributed.rank() == 0 else config
+        if distributed.rank() == 0:
+            config = _with_run_dir(config)
         config = distributed.all_gather(config)[0]
         if distributed.rank() == 0:
             folder = RunFolder(Path(config.run_dir or ""), resume=bool(config.resume), retry=retry, trust=config.trust)
             return _launch(config, folder, signals)
-        # The others keep the same records, to count and stop alike, but where nobody sees them.
+        # The others keep the same logs, to count and stop alike, but where nobody sees them.
         quiet = replace(config, log=replace(config.log, console=False))
-        return replace(_launch(quiet, RunFolder(Path(scratch), resume=False), signals), dir=Path(config.run_dir or ""))
+        run = _launch(quiet, RunFolder(Path(scratch), resume=False), signals)
+        return replace(run, dir=Path(config.run_dir or ""))
 
 
-def _placed(config: RunConfig) -> RunConfig:
+def _with_run_dir(config: RunConfig) -> RunConfig:
     """Settle a run's folder, and whether `resume=auto` goes on from it."""
     if config.resume == AUTO:
         if not config.run_dir:
@@ -78,9 +82,8 @@ def _placed(config: RunConfig) -> RunConfig:
             check_resumable(saved, wanted)
             config = schema.parse(RunConfig, wanted)
         config = replace(config, resume=config.run_dir if found else None)
-    return replace(
-        config, run_dir=str(Path(config.resume or config.run_dir or _default_dir(config)).expanduser().absolute())
-    )
+    run_dir = Path(config.resume or config.run_dir or _default_dir(config))
+    return replace(config, run_dir=str(run_dir.expanduser().absolute()))
 
 
 def _launch(config: RunConfig, folder: RunFolder, signals: Signals) -> Run:
@@ -90,17 +93,18 @@ def _launch(config: RunConfig, folder: RunFolder, signals: Signals) -> Run:
             signals.listening(),
             logging_to(folder.path, console=config.log.console),
             seeded_globals(int(derive(config.seed, Stream.LEARNER)[0])),
-            machine.torch_threads(1),  # the optimiser and the backend share out the cores
+            machine.torch_threads(1),  # the optimiser and the backend divide the cores between their own threads
             machine.gpu_kernels(deterministic=config.deterministic),
             machine.naming_memory_errors(),
             ExitStack() as resources,
         ):
             log.info("Training %s on %s in %s", config.method, task_name(config.env), folder.path)
             trainer = resources.enter_context(closing(build_trainer(config)))
-            trainer = Supervisor(trainer, config) if trainer.collector.learns_in_workers else trainer
+            if trainer.collector.learns_in_workers:
+                trainer = Supervisor(trainer, config)
             launch = Launch(config, folder, trainer, signals)
             summary = resources.enter_context(closing(launch)).run()
-        return Run(folder.path, summary, launch.limits.signal or signals.received)
+        return Run(folder.path, summary, launch.agreement.signal or signals.received)
     except BaseException as error:
         refused = launch is None or (isinstance(error, ConfigError) and not launch.progress.updates)
         if refused and not config.resume:
@@ -111,4 +115,5 @@ def _launch(config: RunConfig, folder: RunFolder, signals: Signals) -> Run:
 
 
 def _default_dir(config: RunConfig) -> Path:
-    return fresh_directory(re.sub(r"[^\w-]", "-", f"{config.method}_{task_name(config.env)}"))
+    label = f"{config.method}_{task_name(config.env)}"
+    return fresh_directory(re.sub(r"[^\w-]", "-", label))

@@ -9,18 +9,18 @@ from rlzoo.schema import Count, Fraction, Positive, settings
 
 @settings
 class RecordsConfig:
-    episodes: Literal["none", "best", "all", "random"] = "none"  # best is each new highest return
-    probability: Fraction = 0.002  # of each episode, with `random`
-    table: bool = True  # a row for each step
-    info: bool = True  # the environment's info in that table
-    images: bool = False  # a PNG for each step
-    gif: bool = True  # a frame for each step
-    zip_gif: bool = False  # write a zip of it in its place
-    seconds_per_frame: Annotated[float, Field(ge=0.02, le=600)] = 0.1  # of the GIF
-    render: bool = False  # add the environment's own picture or text. Only the first environment is then recorded.
-    keep: Count | None = 100  # the newest so many records; null keeps all
-    max_steps: Count = 5000  # a longer episode loses its start
-    max_megabytes: Positive = 1000.0  # for the episodes in progress, in equal shares; those that outgrow theirs do too
+    episodes: Literal["none", "best", "all", "random"] = "none"  # which to record; best is each new highest return
+    probability: Fraction = 0.002  # the chance that an episode is recorded, with `episodes=random`
+    table: bool = True  # write a table with a row for each step
+    info: bool = True  # put the environment's info in the table of steps
+    images: bool = False  # write a PNG for each step
+    gif: bool = True  # write a GIF with a frame for each step
+    zip_gif: bool = False  # write the GIF inside a zip file
+    seconds_per_frame: Annotated[float, Field(ge=0.02, le=600)] = 0.1  # how long the GIF shows each step
+    render: bool = False  # add the environment's own picture or text. Only the first environment is then recorded
+    keep: Count | None = 100  # how many of the newest records to keep; null keeps all
+    max_steps: Count = 5000  # the most steps in a record. A longer episode loses its start
+    max_megabytes: Positive = 1000.0  # memory for episodes in progress. One that outgrows its part loses its start
 
     def __post_init__(self) -> None:
         if self.zip_gif and not self.gif:

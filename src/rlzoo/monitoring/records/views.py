@@ -20,8 +20,12 @@ def shown_part(rows: np.ndarray, space: Space) -> np.ndarray:
     layout = image_layout(space)
     if layout is None:
         return rows.reshape(len(rows), -1)
-    rows = rows[:, -1] if layout.startswith("S") else rows
-    rows = rows[..., None] if layout == "HW" else np.moveaxis(rows, 1, -1) if layout.endswith("CHW") else rows
+    if layout.startswith("S"):  # a stack of frames
+        rows = rows[:, -1]
+    if layout == "HW":
+        rows = rows[..., None]
+    elif layout.endswith("CHW"):
+        rows = np.moveaxis(rows, 1, -1)
     return rows if rows.shape[-1] == 3 else rows[..., -1:]
 
 
@@ -30,9 +34,10 @@ def frames(steps: Steps, spaces: Spaces, first: int) -> Iterator[np.ndarray]:
     views = {"environment": _drawings(steps["picture"])} if steps["picture"] else {}
     for name in spaces:
         rows = steps[f"obs/{name}"]
-        views[f"{name} "] = map(_enlarged, _heat_maps(rows) if rows.ndim == 2 else _images(rows))
+        shades = _heat_maps(rows) if rows.ndim == 2 else _images(rows)
+        views[f"{name} "] = map(_enlarged, shades)  # the space keeps it apart from the environment's own picture
     scores = np.cumsum(steps["raw_reward"]) - steps["raw_reward"]
-    for t, (score, pictures) in enumerate(zip(scores, zip(*views.values(), strict=True), strict=True), first):
+    for t, (score, *pictures) in enumerate(zip(scores, *views.values(), strict=True), first):
         yield side_by_side(dict(zip(views, pictures, strict=True)), f"t {t}   score {score:.6g}")
 
 
@@ -45,7 +50,8 @@ def _drawings(files: list[bytes]) -> Iterator[Image.Image]:
 
 def _images(rows: np.ndarray) -> Iterator[np.ndarray]:
     """Yield each image, with the episode's greatest value as white. Grids of small codes would otherwise be black."""
-    low, high = min(0.0, float(rows.min())), float(rows.max())
+    low = min(0.0, float(rows.min()))
+    high = float(rows.max())
     for row in rows:
         yield np.broadcast_to((row - low) / (high - low or 1), (*row.shape[:2], 3))
 

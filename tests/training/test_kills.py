@@ -4,7 +4,6 @@ import random
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pytest
 import rlzoo
 from rlzoo.runs import checkpoints
 
-from helpers import assert_equal, episodes, wait_for, weights
+from helpers import assert_equal, episodes, start_python, wait_for, weights
 
 COMMAND = ["algo=ppo", "env=cartpole", "num_envs=4", "unroll_length=16", "total_steps=2e4", "backend.workers=1"]
 AUTO = ["resume=auto", "run_dir=run", "checkpoint.every_cycles=2", "log.console=false"]
@@ -33,9 +32,7 @@ for line in sys.stdin:
 
 def test_twenty_kills_change_nothing_and_leave_nothing():
     rng, folder, shared, left, in_saves = random.Random(0), Path("run"), set(Path("/dev/shm").iterdir()), [], 0
-    with subprocess.Popen(
-        [sys.executable, "-c", LAUNCHER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as server:
+    with start_python("-c", LAUNCHER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         for kill in range(20):
             newest = checkpoints.listed(folder)[-1:]
             print(

@@ -18,7 +18,7 @@ LIBRARIES = ("torch", "numpy", "gymnasium", "ale-py", "hydra-core")
 Values = dict[str, Any]
 
 
-def describe(step: int) -> Values:
+def describe_launch(step: int) -> Values:
     """Return the entry for a launch of this process, from `step`."""
     return {
         "time": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -34,16 +34,18 @@ def _library_versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def read(path: Path) -> list[Values]:
+def read_launches(path: Path) -> list[Values]:
     """Return the entries so far, without any whose writing was cut short."""
+    if not path.exists():
+        return []
     launches = []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
+    for line in path.read_bytes().splitlines():
         with suppress(ValueError):
             launches.append(json.loads(line))
     return [launch for launch in launches if isinstance(launch, dict)]
 
 
-def changes(saved: Values, launches: list[Values], step: int, config: Values) -> dict[str, list[Any]]:
+def config_changes(saved: Values, launches: list[Values], step: int, config: Values) -> dict[str, list[Any]]:
     """Return `[old, new]`, by dotted key, for each setting in which `config` differs from the previous launch's.
 
     `saved` is the config in the checkpoint from `step`. config.yaml would not do: people edit it, to no effect.

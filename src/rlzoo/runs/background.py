@@ -1,4 +1,4 @@
-"""Writing checkpoints now, or while training goes on."""
+"""Writing checkpoints now, or in a thread while training goes on."""
 
 import copy
 from collections.abc import Callable
@@ -8,15 +8,16 @@ from typing import Any
 State = dict[str, Any]
 
 
-class Saver:
+class WriteQueue:
     """Makes one write at a time, so that at most one copy of the state is held."""
 
     def __init__(self, *, background: bool) -> None:
-        self.background, self._thread = background, ThreadPoolExecutor(1, "rlzoo-saver")
+        self.background = background
+        self._thread = ThreadPoolExecutor(1, "rlzoo-saver")
         self._writing: Future[None] | None = None
 
-    def save(self, write: Callable[[State], None], state: State) -> None:
-        """`state` may change once this returns."""
+    def submit(self, write: Callable[[State], None], state: State) -> None:
+        """Have `write(state)` called. The caller may change `state` once this returns."""
         self.wait()
         if self.background:
             self._writing = self._thread.submit(write, copy.deepcopy(state))
@@ -29,8 +30,9 @@ class Saver:
             self.wait()
 
     def wait(self) -> None:
-        writing, self._writing = self._writing, None
-        if writing:
+        """Wait for the write in progress, and raise its error if it has one."""
+        if writing := self._writing:
+            self._writing = None
             writing.result()
 
     def close(self) -> None:

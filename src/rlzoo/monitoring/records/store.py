@@ -10,7 +10,7 @@ from pathlib import Path
 from PIL import Image
 
 from rlzoo.errors import RunError
-from rlzoo.monitoring.gallery import write_gif
+from rlzoo.monitoring.gif import write_gif
 from rlzoo.monitoring.records.backlog import Steps
 from rlzoo.monitoring.records.config import RecordsConfig
 from rlzoo.monitoring.records.table import write_table
@@ -18,19 +18,24 @@ from rlzoo.monitoring.records.views import frames
 from rlzoo.networks.acting import Acting
 from rlzoo.unroll import Episode
 
-_NAME = re.compile(r"return_[^_]+_value_[^_]+_step_(?P<step>\d+)_env_\d+_*")
+_NAME = re.compile(r"return_[^_]+(_value_[^_]+)?_step_(?P<step>\d+)_env_\d+_*")
 
 
-class Shelf:
+class RecordStore:
     """Writes records, each whole or not at all. It starts by removing those from after `step`, as the logs do."""
 
     def __init__(self, folder: Path, config: RecordsConfig, policy: Acting, step: int) -> None:
-        self.folder, self.config, self.policy = folder, config, policy
+        self.folder = folder
+        self.config = config
+        self.policy = policy
         self._partial = folder / ".partial"
         steps = {path: int(match["step"]) for path in folder.glob("*") if (match := _NAME.fullmatch(path.name))}
-        for path in [path for path in steps if steps[path] > step]:
-            shutil.rmtree(path)
-        self._records = deque(sorted((path for path in steps if steps[path] <= step), key=steps.__getitem__))
+        self._records: deque[Path] = deque()  # oldest first
+        for path in sorted(steps, key=steps.__getitem__):
+            if steps[path] > step:
+                shutil.rmtree(path)
+            else:
+                self._records.append(path)
 
     def scores(self) -> list[float]:
         return [json.loads(path.read_text())["return"] for path in self.folder.glob("return_*/episode.json")]
@@ -46,8 +51,11 @@ class Shelf:
             "env": episode.env_index,
             "first_t": first,
         }
-        name = f"return_{episode.score:.7g}_value_{values['value/extrinsic']:.3g}_step_{step}_env_{episode.env_index}"
-        while (self.folder / name).exists():  # an independent actor can fill two columns of one unroll
+        name = f"return_{episode.score:.7g}"
+        if "value/extrinsic" in values:  # which a policy that estimates no values lacks
+            name += f"_value_{values['value/extrinsic']:.3g}"
+        name += f"_step_{step}_env_{episode.env_index}"
+        while (self.folder / name).exists():  # an independent actor can fill two trajectories of one unroll
             name += "_"
         try:
             shutil.rmtree(self._partial, ignore_errors=True)  # left by a kill
@@ -61,7 +69,9 @@ class Shelf:
             shutil.rmtree(self._records.popleft(), ignore_errors=True)  # the user may have moved it
 
     def _write_steps(self, steps: Steps, first: int) -> None:
-        config, folder, spaces = self.config, self._partial, self.policy.obs_spaces
+        config = self.config
+        folder = self._partial
+        spaces = self.policy.obs_spaces
         if config.table:
             write_table(folder / "steps.csv", steps, first, self.policy.actions)
         if config.images:
@@ -69,7 +79,8 @@ class Shelf:
             for t, frame in enumerate(frames(steps, spaces, first), first):
                 Image.fromarray(frame).save(folder / "images" / f"{t:06d}.png")
         if config.gif:
-            write_gif(gif := folder / "episode.gif", frames(steps, spaces, first), config.seconds_per_frame)
+            gif = folder / "episode.gif"
+            write_gif(gif, frames(steps, spaces, first), config.seconds_per_frame)
             if config.zip_gif:
                 with zipfile.ZipFile(folder / "episode.zip", "w", zipfile.ZIP_DEFLATED) as archive:
                     archive.write(gif, gif.name)

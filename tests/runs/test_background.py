@@ -6,18 +6,18 @@ import torch
 
 import rlzoo
 from rlzoo.runs import checkpoints
-from rlzoo.runs.saver import Saver
+from rlzoo.runs.background import WriteQueue
 
 from helpers import assert_equal, summary
 
 
 def test_a_background_write_gets_the_state_as_it_was():
     state, changed, written = {"weights": torch.zeros(2)}, threading.Event(), []
-    with closing(Saver(background=True)) as saver:
-        saver.save(lambda state: written.append((changed.wait(30), state["weights"].tolist())), state)
+    with closing(WriteQueue(background=True)) as writes:
+        writes.submit(lambda state: written.append((changed.wait(30), state["weights"].tolist())), state)
         state["weights"] += 1
         changed.set()
-        saver.wait()
+        writes.wait()
     assert written == [(True, [0, 0])]
 
 

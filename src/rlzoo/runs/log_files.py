@@ -14,8 +14,8 @@ from rlzoo.runs.layout import Files
 from rlzoo.runs.writing import replacing
 
 EPISODE_COLUMNS = ["step", "return", "length"]
-TAIL_BYTES = 1 << 16
-_STEPS = {
+TAIL_BYTES = 1 << 16  # how much of a log's end is searched for its last step
+_STEP_PATTERNS = {
     Files.EPISODES: re.compile(rb"\n(\d+),"),
     Files.METRICS: re.compile(rb'"step": ?(\d+)'),
     Files.SUMMARY: re.compile(rb'"steps": ?(\d+)'),
@@ -84,7 +84,8 @@ def episodes_until(path: Path, step: int, columns: Sequence[str]) -> list[list[s
         kept = [row for row in rows if float(row[0]) <= step]
     except ValueError as error:
         raise _unreadable(path, f"each row must begin with its step ({error})") from error
-    return [header, *(row + [""] * (len(header) - len(row)) for row in kept)]
+    padded = [row + [""] * (len(header) - len(row)) for row in kept]
+    return [header, *padded]
 
 
 def metrics_until(path: Path, step: int) -> list[str]:
@@ -108,7 +109,7 @@ def metrics_in(line: str) -> dict[str, Any]:
 def furthest_step(run_dir: Path) -> int:
     """Return the latest step that a run's logs or summary mention."""
     steps = [0]
-    for name, pattern in _STEPS.items():
+    for name, pattern in _STEP_PATTERNS.items():
         if (path := run_dir / name).is_file():
             with path.open("rb") as file:
                 file.seek(max(0, path.stat().st_size - TAIL_BYTES))

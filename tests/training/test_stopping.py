@@ -3,7 +3,6 @@
 import os
 import pty
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pytest
 import rlzoo
 from rlzoo.runs.layout import Files
 
-from helpers import contents, metrics, saved, summary, toy
+from helpers import contents, metrics, saved, start_python, summary, toy
 from toy_envs import Counter
 
 SMALL = [*toy("Signalling"), "num_envs=1", "unroll_length=10", "total_steps=40", "run_dir=run"]
@@ -74,8 +73,8 @@ def test_closing_the_terminal_saves_and_exits_cleanly_and_actors_outlast_every_s
     options = ["algo=ppo", "env=cartpole", "backend=processes", "backend.workers=1", "total_steps=1e9", "run_dir=run"]
     program = "import fcntl, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); from rlzoo.__main__ import main"
     ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [sys.executable, "-c", f"{program}; sys.exit(main())", *options, "log.every_steps=1"],
+    with start_python(
+        *["-c", f"{program}; sys.exit(main())", *options, "log.every_steps=1"],
         stdin=theirs,
         stdout=theirs,
         stderr=theirs,

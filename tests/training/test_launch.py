@@ -3,7 +3,6 @@ import os
 import pty
 import signal
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import rlzoo
 
-from helpers import assert_equal, contents, episodes, metrics, running, saved, summary, toy, weights
+from helpers import assert_equal, contents, episodes, metrics, running, saved, start_python, summary, toy, weights
 
 
 def test_only_finished_episodes_are_logged():
@@ -97,7 +96,7 @@ def test_a_terminal_gets_a_live_panel_and_a_pipe_plain_lines(command):
     assert "\x1b" not in plain
     ours, theirs = pty.openpty()
     shown = b""
-    with subprocess.Popen([sys.executable, "-m", "rlzoo", *words], stdout=theirs, env=os.environ | {"TERM": "xterm"}):
+    with start_python("-m", "rlzoo", *words, stdout=theirs, env=os.environ | {"TERM": "xterm"}):
         os.close(theirs)
         with suppress(OSError):
             while chunk := os.read(ours, 4096):
@@ -107,8 +106,8 @@ def test_a_terminal_gets_a_live_panel_and_a_pipe_plain_lines(command):
 
 
 def test_a_closed_pipe_does_not_end_the_run():
-    words = [sys.executable, "-m", "rlzoo", "env=cartpole", "total_steps=2000", "run_dir=run"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+    words = ["-m", "rlzoo", "env=cartpole", "total_steps=2000", "run_dir=run"]
+    with start_python(*words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         process.stdout.close()
     assert saved("run")["progress"]["steps"] >= 2000
 
