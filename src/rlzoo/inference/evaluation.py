@@ -72,7 +72,7 @@ class Evaluation:
 
     def _table(self) -> str:
         """Return a line for each zero-shot test, and one of their means."""
-        figures = [(test.solve_rate or 0.0, test.mean, np.mean(test.lengths)) for test in self.tests.values()]
+        figures = [(test.solve_rate or 0.0, test.mean, float(np.mean(test.lengths))) for test in self.tests.values()]
         rows = [("zero-shot", ["solved", "return", "length"])]
         for name, (rate, mean, length) in zip([*self.tests, "mean"], [*figures, np.mean(figures, 0)], strict=True):
             rows.append((name, [f"{rate:.2f}", f"{mean:.2f}", f"{length:.0f}"]))
