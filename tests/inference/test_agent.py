@@ -13,6 +13,7 @@ from rlzoo.runs import checkpoints
 from helpers import python, toy
 
 
+@pytest.mark.slow
 def test_a_new_process_acts_the_same_from_one_file_and_acting_moves_no_statistics():
     run = rlzoo.train("algo=ppo", *toy("Counter", offset=1000), "total_steps=4000")
     agent, obs = rlzoo.load(run.dir), np.linspace(999, 1005, 20)[:, None]
@@ -33,7 +34,7 @@ print([agent.value(obs).tolist(), agent.act(obs).tolist()])
 
 def test_an_agent_takes_nested_observations_and_remembers_until_reset():
     task = toy("Cue", obs="dict", action="continuous")
-    agent = rlzoo.load(rlzoo.train(*task, "network.core=gru", "warmup_steps=0", "total_steps=1").dir)
+    agent = rlzoo.load(rlzoo.train(*task, "network={core:gru,core_size:8}", "warmup_steps=0", "total_steps=1").dir)
     obs = {"camera": np.zeros((2, 1, 8, 8), np.uint8), "arm": {"a.b": (np.ones((2, 2), int), np.ones((2, 2), int))}}
     first, second = agent.act(obs, greedy=True), agent.act(obs, greedy=True)
     assert ((first >= 10) & (first <= 20)).all()
@@ -45,7 +46,7 @@ def test_an_agent_takes_nested_observations_and_remembers_until_reset():
 
 
 def test_a_critic_with_a_memory_and_entries_of_its_own_follows_the_steps_that_act_is_shown():
-    network = ["network.core=gru", "network.separate=true", "network.critic_keys=[door]"]
+    network = ["network.core=gru", "network.core_size=8", "network.separate=true", "network.critic_keys=[door]"]
     agent = rlzoo.load(rlzoo.train("algo=ppo", *toy("Doors"), *network, "total_steps=1").dir)
     steps = {"door": torch.tensor([[0], [2], [1]]), "action_mask": torch.ones(3, 1, 3, dtype=torch.int8)}
     _, expected = agent.policy(steps, agent.policy.initial_state(1), torch.zeros(3, 1, dtype=torch.bool))
@@ -102,8 +103,9 @@ def test_evaluation_is_seeded_sampled_and_takes_overrides(small_run, command):
     assert "7 episodes" in output
 
 
+@pytest.mark.slow
 def test_greedy_atari_games_differ_and_are_whole():
-    tiny = ["num_envs=1", "backend=inline", "total_steps=1", "preprocess.atari.stack=2"]
+    tiny = ["num_envs=1", "backend=inline", "total_steps=1", "preprocess.atari.stack=2", "network.image_layers=[16]"]
     result = rlzoo.evaluate(rlzoo.train("env=space_invaders", *tiny).dir, episodes=4, greedy=True)
     assert len(set(result.lengths)) > 1
     assert min(result.lengths) > 250
@@ -112,6 +114,7 @@ def test_greedy_atari_games_differ_and_are_whole():
 @pytest.mark.parametrize(
     ("env", "size"), [("cartpole", (600, 400)), ("pong", (160, 210)), ("gym env.id=Acrobot-v1", (500, 500))]
 )
+@pytest.mark.slow
 def test_play_writes_a_new_gif_each_time(command, env, size):
     run = rlzoo.train(*f"env={env}".split(), "num_envs=1", "backend=inline", "total_steps=1")
     for number in (1, 2):
@@ -122,7 +125,8 @@ def test_play_writes_a_new_gif_each_time(command, env, size):
 
 
 def test_play_shows_one_named_test(command):
-    run = rlzoo.train("algo=dr", "env=maze", "network.core_size=8", "total_steps=1").dir
+    one_step = ["network.core_size=8", "num_envs=2", "unroll_length=2", "algo.minibatches=1", "total_steps=1"]
+    run = rlzoo.train("algo=dr", "env=maze", *one_step, "test.every_steps=null").dir
     ways = [[], ["levels=Labyrinth"], ["env.mazes=[Labyrinth]"]]
     assert [command("play", run, "max_episode_steps=5", *way)[0] for way in ways] == [0, 0, 0]
     trained, named, chosen = ((run / f"play_{number}.gif").read_bytes() for number in (1, 2, 3))

@@ -61,6 +61,7 @@ def play(agent, rows):
     return inputs, actions
 
 
+@pytest.mark.slow
 def test_programs_act_as_their_agents_do_where_rlzoo_cannot_be_imported():
     expected = {}
     for name, overrides in CASES.items():
@@ -78,6 +79,7 @@ def test_programs_act_as_their_agents_do_where_rlzoo_cannot_be_imported():
     torch.testing.assert_close({name: torch.load(f"{name}.actions") for name in CASES}, expected)
 
 
+@pytest.mark.slow
 def test_a_program_describes_its_inputs_and_the_wrappers_left_outside_and_refuses_other_types():
     entries = ["preprocess=[frame_stack,normalize_obs,clip_reward]", "network.core=gru", "network.core_size=5"]
     path = export(rlzoo.train(*BRIEF, *toy("Cue", obs="image"), *entries).dir)
@@ -95,6 +97,7 @@ def test_a_program_describes_its_inputs_and_the_wrappers_left_outside_and_refuse
         program({"obs": obs.float()}, state, uniform)
 
 
+@pytest.mark.slow
 def test_a_program_is_in_fp32_unless_another_precision_was_asked_for(monkeypatch):
     def dtypes(*overrides):
         return {x.dtype for x in torch.export.load(export(run, *overrides)).parameters()}

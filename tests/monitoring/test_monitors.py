@@ -46,6 +46,7 @@ def test_memory_is_logged_with_the_lines_that_hold_most():
     assert not tracemalloc.is_tracing()
 
 
+@pytest.mark.slow
 def test_memory_counts_child_processes_apart_and_only_a_new_peak_is_told(caplog):
     caplog.set_level("INFO", "rlzoo")
     monitor, program = MemoryMonitor(MemoryConfig()), "x = b'x' * 100_000_000; print(flush=True); input()"

@@ -156,6 +156,7 @@ def test_a_curriculums_restarts_and_other_players_stay_out():
     assert_all_are_whole(rlzoo.train("algo=paired", "env=payouts", "backend=inline", *shape, *TABLES).dir)
 
 
+@pytest.mark.slow
 def test_discarded_unrolls_splice_no_episodes_together():
     slow_learner = ["algo=ppo", "algo.epochs=10", "num_envs=2", "unroll_length=4", "backend.overflow=keep_oldest"]
     run = rlzoo.train(*toy("Diary", length=6), *slow_learner, *TABLES, "total_steps=1500")
@@ -171,6 +172,7 @@ def test_discarded_unrolls_splice_no_episodes_together():
     ],
     ids=["workers_that_learn", "lost_actor"],
 )
+@pytest.mark.slow
 def test_records_come_whole_from_other_processes(options):
     run = rlzoo.train("env=gym", "env.id=Counter-v0", *SMALL, *TABLES, *options, "total_steps=48")
     assert_all_are_whole(run.dir)
@@ -220,8 +222,16 @@ def test_an_image_is_shown_by_its_newest_frame(shape, index):
     ],
     ids=["maze", "atari"],
 )
+@pytest.mark.slow
 def test_recording_changes_nothing_that_is_learnt(options):
-    options = [*options, "backend=inline", "num_envs=2", "unroll_length=8", "total_steps=48"]
+    options = [
+        *options,
+        "backend=inline",
+        "network.image_layers=[16]",
+        "num_envs=2",
+        "unroll_length=8",
+        "total_steps=48",
+    ]
     plain, recorded = (rlzoo.train(*options, f"log.records.episodes={which}") for which in ("none", "all"))
     assert list(recorded.dir.glob("records/*/episode.gif"))
     assert not (plain.dir / "records").exists()

@@ -33,6 +33,7 @@ def test_a_lock_has_one_holder_at_a_time():
     assert_exclusive(Path("lock"))
 
 
+@pytest.mark.slow
 def test_without_flock_a_dead_holders_lock_is_taken_over(no_flock):
     program = "import filelock, os; lock = filelock.SoftFileLock('lock.holder'); lock.acquire(); os._exit(0)"
     subprocess.run([sys.executable, "-c", program], check=True)

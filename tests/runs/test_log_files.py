@@ -97,6 +97,7 @@ def test_info_keeps_to_its_own_column_after_the_table_is_edited():
     assert lines == ["step,return,length,note,info.t", "5,5,5,good,", "10,5.0,5,,5.0"]
 
 
+@pytest.mark.slow
 def test_a_log_that_runs_out_of_room_loses_no_episode():
     options = ["algo=a2c", *toy("Counter", length=1), "num_envs=8", "unroll_length=50", "network.towers=[4]"]
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

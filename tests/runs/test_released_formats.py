@@ -20,6 +20,7 @@ def name_of(path):
 
 
 @pytest.mark.parametrize("stored", STORED, ids=name_of)
+@pytest.mark.slow
 def test_a_stored_run_gives_its_values_and_resumes(stored):
     shutil.copytree(stored, "run")
     expected, agent = json.loads((stored / "expected.json").read_text()), rlzoo.load("run")
@@ -32,6 +33,7 @@ def test_a_stored_run_gives_its_values_and_resumes(stored):
 
 
 @pytest.mark.parametrize("stored", WITH_COMMANDS, ids=name_of)
+@pytest.mark.slow
 def test_the_command_that_started_a_stored_run_continues_it(stored):
     shutil.copytree(stored, "run")
     _, _, _, *overrides = json.loads((stored / "launches.jsonl").read_text())["command"]

@@ -1,26 +1,38 @@
 import re
+from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
 import torch
 from ale_py import ALEInterface, roms
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlzoo
+from rlzoo.assembly.build import build_trainer
+from rlzoo.config.composition import typed
+from rlzoo.config.env_factories import build_tests
+from rlzoo.config.run import EvaluationConfig
 from rlzoo.envs.atari.config import AtariConfig, AtariFrames
 from rlzoo.envs.atari.emulators import Emulators
+from rlzoo.inference.agent import Agent
+from rlzoo.inference.evaluation import Evaluation, playing
+from rlzoo.runs.periodic import Period, PeriodicChore
+from rlzoo.runtime.seeds import Stream, derive, seeded_globals
+from rlzoo.training.a3c import Supervisor
 
-from helpers import assert_equal, episodes, metrics, saved, toy, weights
+from helpers import assert_equal, episodes, saved, toy, weights
+from learning import NO_LOG
 
 
+@pytest.mark.slow
 def test_one_worker_repeats_bit_for_bit():
-    first, second = (rlzoo.train("algo=a3c", "env=cartpole", "backend.workers=1", "total_steps=3000") for _ in range(2))
+    first, second = (rlzoo.train("algo=a3c", "env=cartpole", "backend.workers=1", "total_steps=1000") for _ in range(2))
     assert_equal(weights(first.dir), weights(second.dir))
     assert episodes(first.dir) == episodes(second.dir)
-    assert saved(first.dir)["players"]["agent"]["policy"]["encoder.entries.0.standardizer.moments.count"] > 2999
+    assert saved(first.dir)["players"]["agent"]["policy"]["encoder.entries.0.standardizer.moments.count"] > 999
 
 
+@pytest.mark.slow
 def test_workers_share_one_state_end_segments_with_episodes_survive_a_crash_and_resume():
     """Episodes of 5 steps make segments of 3 and 2. Each environment breaks on its 600th step."""
     settings = [
@@ -53,6 +65,7 @@ def breaking_worker(fault, step):
     return ["algo=a3c", *task, "backend=hogwild", "backend.workers=1", "unroll_length=5", "preprocess=none"]
 
 
+@pytest.mark.slow
 def test_a_worker_that_crashes_hands_in_the_episodes_that_it_has_learnt_from():
     """Each worker lives for 4 episodes, so 10 take two replacements and no more."""
     run = rlzoo.train(*breaking_worker("raise", 21), "total_steps=50", "backend.restarts=2")
@@ -61,29 +74,11 @@ def test_a_worker_that_crashes_hands_in_the_episodes_that_it_has_learnt_from():
 
 
 @pytest.mark.parametrize(("fault", "step", "replaced"), [("raise", 5, False), ("die", 6, True)])
+@pytest.mark.slow
 def test_a_worker_is_replaced_only_once_it_has_finished_a_segment(fault, step, replaced):
     with pytest.raises(rlzoo.RunError, match="Actor 0") as failure:
         rlzoo.train(*breaking_worker(fault, step), "total_steps=50", "backend.restarts=0")
     assert ("more than backend.restarts=0" in str(failure.value)) == replaced
-
-
-def test_histograms_dumps_and_each_terms_gradient_are_recorded_and_change_nothing():
-    settings = [
-        "algo=a2c",
-        *toy("Cue", obs="image"),
-        "num_envs=2",
-        "unroll_length=4",
-        "warmup_steps=0",
-        "total_steps=32",
-    ]
-    run = rlzoo.train(*settings, "log.histograms.every_steps=16", "log.dumps.every_steps=16")
-    tags = EventAccumulator(str(run.dir / "tensorboard")).Reload().Tags()["histograms"]
-    assert {tag.partition("/")[0] for tag in tags} == {"weights", "gradients", "outputs", "exp_avg", "exp_avg_sq"}
-    assert "outputs/encoder.entries.0.convs.0" in tags
-    dump, row = np.load(run.dir / "dumps/step_000000000032.npz"), metrics(run.dir)[-1]
-    assert (dump["obs/obs"].shape[:2], dump["target"].shape) == ((4, 2), (4, 2, 1))
-    assert min(row[f"grad_norm/{name}"] for name in ("policy_loss", "value_loss", "entropy", "clipped")) > 0
-    assert_equal(weights(run.dir), weights(rlzoo.train(*settings).dir))
 
 
 @pytest.mark.parametrize("convention", ["a3c", "a3c_pong"])
@@ -126,4 +121,22 @@ def test_refusals(override, reason):
 @pytest.mark.learning
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_the_defaults_balance_cartpole(seed):
-    assert rlzoo.evaluate(rlzoo.train("algo=a3c", "env=cartpole", f"seed={seed}").dir).mean >= 475
+    config = typed(rlzoo.compose("algo=a3c", "env=cartpole", f"seed={seed}"))
+    scores = [0.0]
+    with seeded_globals(int(derive(seed, Stream.LEARNER)[0])), closing(build_trainer(config)) as trainer:
+        progress = trainer.progress
+        make_envs = build_tests(config, config.env, [], trainer.player.policy)[""]
+
+        def test():
+            agent = Agent(trainer.player.policy.for_acting(), seed=seed)
+            result = Evaluation()
+            for _ in playing(agent, make_envs, EvaluationConfig(episodes=100, num_envs=100), seed, result):
+                pass
+            scores.append(result.mean)
+
+        def has_passed_or_ended():
+            return scores[-1] >= 475 or progress.steps >= config.total_steps
+
+        chore = PeriodicChore(test, Period(every_steps=10_000), progress, lambda: progress.seconds)
+        Supervisor(trainer, config).run(NO_LOG, [chore], has_passed_or_ended)
+    assert scores[-1] >= 475

@@ -13,9 +13,9 @@ import pytest
 import rlzoo
 from rlzoo.runs import checkpoints
 
-from helpers import assert_equal, episodes, start_python, wait_for, weights
+from helpers import assert_equal, episodes, saved, start_python, wait_for, weights
 
-COMMAND = ["algo=ppo", "env=cartpole", "num_envs=4", "unroll_length=16", "total_steps=2e4", "backend.workers=1"]
+COMMAND = ["algo=ppo", "env=cartpole", "num_envs=4", "unroll_length=16", "total_steps=1e6", "backend.workers=1"]
 AUTO = ["resume=auto", "run_dir=run", "checkpoint.every_cycles=2", "log.console=false"]
 # Forking a server that has already imported and compiled everything saves seconds for each start.
 LAUNCHER = """
@@ -30,8 +30,13 @@ for line in sys.stdin:
 """
 
 
+@pytest.mark.slow
 def test_twenty_kills_change_nothing_and_leave_nothing():
-    rng, folder, shared, left, in_saves = random.Random(0), Path("run"), set(Path("/dev/shm").iterdir()), [], 0
+    rng = random.Random(0)
+    folder = Path("run")
+    shared = set(Path("/dev/shm").iterdir())
+    left = []  # the children of the processes that were killed
+    in_saves = 0
     with start_python("-c", LAUNCHER, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         for kill in range(20):
             newest = checkpoints.listed(folder)[-1:]
@@ -51,8 +56,10 @@ def test_twenty_kills_change_nothing_and_leave_nothing():
             in_saves += any(folder.glob("checkpoints/.*.partial"))
             process.kill()
             assert int(server.stdout.readline()) == signal.SIGKILL
-    rlzoo.train(*COMMAND, *AUTO)
-    whole = rlzoo.train(*COMMAND)
+    # The rate's schedule is the same for any budget of up to a million steps.
+    budget = f"total_steps={saved(folder)['progress']['steps'] + 640}"
+    rlzoo.train(*COMMAND, *AUTO, budget)
+    whole = rlzoo.train(*COMMAND, budget)
     assert_equal(weights(folder), weights(whole.dir))
     assert (folder / "episodes.csv").read_bytes() == (whole.dir / "episodes.csv").read_bytes()
     assert (in_saves > 0, len(left)) == (True, 2)

@@ -74,6 +74,7 @@ def test_a_new_run_never_overwrites(small_run):
         rlzoo.train("env=cartpole", "run_dir=notes/config.yaml")
 
 
+@pytest.mark.slow
 def test_a_folder_in_use_is_refused_and_a_second_interrupt_quits_at_once():
     with running(
         *toy("Counter", fault="hang", fault_at=30), "env.id=toy_envs:Counter-v0", "log.every_steps=1"
@@ -89,6 +90,7 @@ def test_a_folder_in_use_is_refused_and_a_second_interrupt_quits_at_once():
     assert summary("run")["status"] == "stopped"
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_panel_and_a_pipe_plain_lines(command):
     words = ["algo=a2c", "env=cartpole", "total_steps=5000"]
     _, plain, _ = command(*words)
@@ -105,6 +107,7 @@ def test_a_terminal_gets_a_live_panel_and_a_pipe_plain_lines(command):
     assert all(text in shown.decode() for text in ("━", "left", "steps/s", "recent scores"))
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_does_not_end_the_run():
     words = ["-m", "rlzoo", "env=cartpole", "total_steps=2000", "run_dir=run"]
     with start_python(*words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:

@@ -21,16 +21,18 @@ CYCLE = ["num_envs=8", "unroll_length=12"]
 @pytest.mark.parametrize(
     "options",
     [
-        "algo=ppo env=cartpole network.core=lstm algo.popart=true algo.clip_schedule={shape:linear,span:5000}",
+        "algo=ppo env=cartpole network={core:lstm,core_size:8} algo.epochs=1 algo.popart=true "
+        "algo.clip_schedule={shape:linear,span:5000}",
         "algo=a2c env=pendulum env.max_episode_steps=50 preprocess=[control,add_timestep,frame_stack]",
         "algo=vtrace env=cartpole optimizer=rmsprop replay.capacity=600 replay.batch_size=6",
-        "algo=vtrace env=cartpole backend=processes backend.max_lag=2",
+        "algo=vtrace env=cartpole backend=processes backend.workers=1 backend.max_lag=2",
         "algo=acer env=pendulum env.max_episode_steps=50 intrinsic=rnd optimizer=elastic_average replay.prefetch=2",
-        "algo=ppo env=cartpole intrinsic=counts replay=poer replay.capacity=120 algo.critic_lr=1e-3",
+        "algo=ppo env=cartpole intrinsic=counts replay=poer replay.capacity=120 algo.critic_lr=1e-3 algo.epochs=1",
         "algo=vtrace env=cartpole replay=elite replay.insertion=elite replay.capacity=600 replay.anneal_draws=15",
         "algo=a2c env=cartpole replay=attentive replay.more.other={share:0.2,sampling:proportional,insertion:priority}",
     ],
 )
+@pytest.mark.slow
 def test_twenty_cycles_equal_ten_a_restart_and_ten_more(options):
     whole = rlzoo.train(*options.split(), *CYCLE, "total_steps=1920")
     halves = rlzoo.train(*options.split(), *CYCLE, "total_steps=960")
@@ -39,6 +41,7 @@ def test_twenty_cycles_equal_ten_a_restart_and_ten_more(options):
     assert episodes(halves.dir) == episodes(whole.dir) != []
 
 
+@pytest.mark.slow
 def test_a_run_resumes_with_other_workers_and_in_another_precision():
     whole = rlzoo.train("env=cartpole", *CYCLE, "total_steps=384")
     halves = rlzoo.train("env=cartpole", *CYCLE, "total_steps=384", "max_steps=192")
@@ -53,9 +56,11 @@ def test_the_log_says_when_episodes_could_not_be_restored():
     assert {row["return"] for row in episodes(run.dir)} == {5}
 
 
+@pytest.mark.slow
 def test_a_kill_during_a_save_resumes_into_one_curve():
     options = ["algo=ppo", "env=cartpole", *CYCLE, "network.towers=[512,512]", "algo.epochs=1", "log.every_steps=1"]
-    with running(*options, "checkpoint.every_steps=288") as process:
+    # A budget of up to a million steps leaves the rate's schedule as it is.
+    with running(*options, "checkpoint.every_steps=288", "total_steps=1e6") as process:
         wait_for(lambda: len(checkpoints.listed(Path("run"))) > 1)
         while True:
             wait_for(lambda: any(Path("run/checkpoints").glob(".*.partial")))

@@ -69,6 +69,7 @@ def test_under_nohup_a_hang_up_stays_ignored(handle):
     assert (run.summary["status"], run.signal) == ("finished", None)
 
 
+@pytest.mark.slow
 def test_closing_the_terminal_saves_and_exits_cleanly_and_actors_outlast_every_signal():
     options = ["algo=ppo", "env=cartpole", "backend=processes", "backend.workers=1", "total_steps=1e9", "run_dir=run"]
     program = "import fcntl, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); from rlzoo.__main__ import main"
