@@ -13,20 +13,16 @@ SMALL = ["env=cartpole", "num_envs=5", "unroll_length=16"]
 
 
 @pytest.mark.parametrize(("algo", "lag"), [("ppo", 0), ("vtrace", 2)])
+@pytest.mark.slow
 def test_processes_learn_exactly_what_inline_actors_do(algo, lag):
-    shared = [
-        f"algo={algo}",
-        *SMALL,
-        "network.core=gru",
-        "backend.workers=2",
-        f"backend.max_lag={lag}",
-        "total_steps=800",
-    ]
+    task = ["env=gym", "env.id=CartPole-v1", "num_envs=5", "unroll_length=16", "total_steps=800"]
+    shared = [f"algo={algo}", *task, "network.core=gru", "backend.workers=2", f"backend.max_lag={lag}"]
     inline, processes = (rlzoo.train(*shared, f"backend={backend}") for backend in ("inline", "processes"))
     assert_equal(weights(processes.dir), weights(inline.dir))
     assert episodes(processes.dir) == episodes(inline.dir) != []
 
 
+@pytest.mark.slow
 def test_pixels_and_many_final_observations_cross_between_processes_unchanged():
     shared = ["env=pong", "env.max_frames=60", "num_envs=3", "unroll_length=40", "backend.workers=2"]
     inline, processes = (first_unroll(*shared, f"backend={backend}") for backend in ("inline", "processes"))
@@ -34,15 +30,19 @@ def test_pixels_and_many_final_observations_cross_between_processes_unchanged():
     assert_equal(processes.tensors(), inline.tensors())
 
 
-def test_a_slot_plays_the_same_whichever_worker_has_it():
+def test_an_environment_plays_the_same_whichever_worker_has_it():
     unrolls = [first_unroll(*SMALL, "unroll_length=60", "precision=fp64", f"backend.workers={n}") for n in (1, 3)]
     torch.testing.assert_close(unrolls[0].tensors(), unrolls[1].tensors())
     assert unrolls[0].episodes == unrolls[1].episodes != []
 
 
+@pytest.mark.slow
 def test_a_slow_learner_holds_the_actors_back():
-    with trainer_for(*toy("Counter"), "backend=processes", "backend.max_lag=3", "unroll_length=500") as trainer:
-        collector, lags, memory = trainer.collector, [], []
+    ahead = ["backend=processes", "backend.max_lag=3", "num_envs=1", "unroll_length=500"]
+    with trainer_for(*toy("Counter"), *ahead) as trainer:
+        collector = trainer.collector
+        lags = []
+        memory = []
         for cycle in range(20):
             lags.append(cycle - int(collector.collect().version.min()))
             time.sleep(0.05)
@@ -66,6 +66,8 @@ def test_no_two_runs_share_an_environment_seed_nor_do_training_and_tests():
     assert len(torch.cat(starts).unique(dim=0)) == 10
 
 
+@pytest.mark.slow
 def test_the_largest_lag_fills_no_socket():
     options = ["algo=a2c", "network.towers=[16,16]", "backend=processes", "backend={workers:1,max_lag:64}"]
-    assert rlzoo.train("env=cartpole", *options, "unroll_length=8", "total_steps=2e4").summary["status"] == "finished"
+    run = rlzoo.train(*toy("Counter"), *options, "num_envs=16", "unroll_length=8", "total_steps=2e4")
+    assert run.summary["status"] == "finished"

@@ -14,25 +14,18 @@ import rlzoo
 
 from helpers import episodes, learn, payouts, python, running, saved, summary, toy, trainer_for, turns, wait_for
 
+pytestmark = pytest.mark.slow
+
+COUNTER = ["env=gym", "env.id=toy_envs:Counter-v0"]  # for a process that has not imported the toy tasks
+ONE = ["backend=processes", "num_envs=1", "unroll_length=16"]
 TWO = ["backend=processes", "backend.workers=2", "num_envs=2", "unroll_length=16"]
 
 
-@pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("raise", r"failed:\n(?s:.*)in misbehave(?s:.*)the toy broke"),
-        ("die", "was killed by SIGKILL"),
-        ("hang", "is stuck"),
-    ],
-)
-def test_a_broken_actor_is_named_and_what_was_learnt_is_saved(fault, message, command):
+def test_a_broken_actor_ends_the_others_and_what_was_learnt_is_saved(command):
     children = psutil.Process().children()
-    code, _, errors = command(
-        *toy("Counter", fault=fault), *TWO, "backend.timeout=3", "backend.restarts=0", "run_dir=run"
-    )
+    code, _, errors = command(*toy("Counter", fault="raise"), *TWO, "backend.restarts=0", "run_dir=run")
     assert code == 1
-    assert re.search(rf"Actor \d \(process \d+\) {message}", errors)
-    assert summary("run")["status"] == "failed"
+    assert re.search(r"Actor \d \(process \d+\) failed", errors)
     assert saved("run")["progress"]["steps"] == 2 * 96
     assert set(psutil.Process().children()) <= set(children)
 
@@ -41,9 +34,9 @@ def test_a_broken_actor_is_named_and_what_was_learnt_is_saved(fault, message, co
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL], ids=lambda s: s.name
 )
 def test_a_signal_saves_if_it_can_and_leaves_nothing_behind(number):
-    with running("env=cartpole", *TWO, "backend.max_lag=1") as process:
+    with running(*COUNTER, *ONE, "backend.max_lag=1") as process:
         workers = psutil.Process(process.pid).children(recursive=True)
-        assert len(workers) == 2
+        assert len(workers) == 1
         if psutil.LINUX:  # memory with a name could outlive them
             maps = "".join(Path(f"/proc/{worker.pid}/maps").read_text() for worker in workers)
             assert "memfd:rlzoo" in maps
@@ -80,8 +73,9 @@ class Mine(gymnasium.Env):
     def step(self, action): return 0, 7.0, True, False, {}
 
 gymnasium.register("Mine-v0", "__main__:Mine")
+quiet = ["log.console=false"]
 for _ in range(2):
-    run = rlzoo.train("env=gym", "env.id=Mine-v0", "backend=processes", "total_steps=1", "log.console=false")
+    run = rlzoo.train("env=gym", "env.id=Mine-v0", "backend=processes", "backend.workers=1", "total_steps=1", *quiet)
     print(run.summary["mean_return"], torch.get_num_threads())
 """
     Path("script.py").write_text(script)
@@ -98,20 +92,31 @@ def test_an_actor_gets_resolved_values_and_its_warnings_reach_the_log():
     assert logging.getLogger().handlers == handlers
 
 
-@pytest.mark.parametrize("fault", ["raise", "die", "hang"])
-def test_a_lost_actor_is_replaced_up_to_the_limit(fault, command):
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("raise", r"failed:\n(?s:.*)in misbehave(?s:.*)the toy broke"),
+        ("die", "was killed by SIGKILL"),
+        ("hang", "is stuck"),
+    ],
+)
+def test_a_lost_actor_is_replaced_up_to_the_limit_and_then_named(fault, message, command):
     """Each environment breaks on its 100th step, after six unrolls."""
-    one = ["backend=processes", "num_envs=1", "unroll_length=16", "backend.timeout=1.5", "backend.restarts=1"]
-    code, output, errors = command(*toy("Counter", fault=fault), *one, "backend.max_lag=1", "run_dir=run")
+    children = psutil.Process().children()
+    limits = ["backend.timeout=1.5", "backend.restarts=1", "backend.max_lag=1"]
+    code, output, errors = command(*toy("Counter", fault=fault), *ONE, *limits, "run_dir=run")
     assert (code, output.count("Another takes its place")) == (1, 1)
+    assert re.search(rf"Actor 0 \(process \d+\) {message}", errors)
     assert "more than backend.restarts=1" in errors
+    assert summary("run")["status"] == "failed"
+    assert set(psutil.Process().children()) <= set(children)
     assert saved("run")["progress"]["steps"] == 2 * 96
     assert {row["length"] for row in episodes("run")} == {5}
 
 
 def test_an_actor_that_only_waits_is_not_blamed_and_one_that_is_stopped_holds_up_no_independent_other():
     apart = ["backend.max_lag=1", "backend.independent=true", "backend.timeout=0.6", "backend.restarts=0"]
-    with trainer_for("algo=ppo", "env=cartpole", *TWO, *apart) as trainer:
+    with trainer_for("algo=ppo", *toy("Counter"), *TWO, *apart) as trainer:
         collector = trainer.collector
         collector.wait_until_ready()
         learn(trainer)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,27 +11,70 @@ import pytest
 import torch
 
 import rlzoo
+from rlzoo.backends.local_ray import connected
+from rlzoo.runtime.process import STOP_SIGNALS
 
-from helpers import assert_equal, episodes, metrics, python, record_names, toy, trainer_for, wait_for, weights
+from helpers import (
+    assert_equal,
+    episodes,
+    metrics,
+    python,
+    record_names,
+    running,
+    saved,
+    summary,
+    toy,
+    trainer_for,
+    wait_for,
+    weights,
+)  # fmt: skip
 
-LOCK_STEP = ["algo=ppo", "env=cartpole", "env.max_episode_steps=20", "num_envs=4", "unroll_length=16", "precision=fp64"]
+pytestmark = pytest.mark.slow
+
+POLE = ["env=gym", "env.id=CartPole-v1", "env.max_episode_steps=20"]
+LOCK_STEP = ["algo=ppo", *POLE, "num_envs=4", "unroll_length=16", "precision=fp64"]
+COUNTER = ["env=gym", "env.id=toy_envs:Counter-v0"]  # for a process that has not imported the toy tasks
+ONE = ["backend=ray", "num_envs=1", "unroll_length=16"]
 
 
-def test_a_local_ray_listens_only_on_loopback_and_ends_with_the_run():
-    before = set(psutil.Process().children(recursive=True))
-    with trainer_for(*LOCK_STEP, "backend=ray", "backend.workers=1") as trainer:
-        trainer.collector.collect()
-        started = set(psutil.Process().children(recursive=True)) - before
+@pytest.fixture(scope="module")
+def shared_ray():
+    """Runs use a connection that the program already has."""
+    with connected(None, cores=1):
+        yield
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_local_ray_listens_only_on_loopback_outlasts_a_schedulers_warning_and_ends_with_the_run():
+    with running(*COUNTER, *ONE) as learner:
+        started = psutil.Process(learner.pid).children(recursive=True)
         sockets = [connection for process in started for connection in process.net_connections("inet")]
         homes = {process.environ().get("HOME") for process in started} - {None}
         assert homes
         assert all(Path(home, "ray_bootstrap_config.yaml").exists() for home in homes)
+
+        for process in started:
+            process.send_signal(signal.SIGUSR1)
+        rows = Path("run/metrics.jsonl").read_text().count("\n")
+        wait_for(lambda: learner.poll() is not None or Path("run/metrics.jsonl").read_text().count("\n") > rows + 3)
+        learner.send_signal(signal.SIGUSR1)
+        assert learner.wait(60) == 0
+    assert "Another takes its place" not in Path("run/run.log").read_text()
+    assert saved("run")["progress"]["steps"] == summary("run")["steps"] > 0
+
     addresses = {ipaddress.ip_address(end.ip) for x in sockets for end in (x.laddr, x.raddr) if end}
     assert addresses
     assert all((getattr(address, "ipv4_mapped", None) or address).is_loopback for address in addresses)
-    wait_for(lambda: not any(x.is_running() and x.status() != psutil.STATUS_ZOMBIE for x in started), seconds=20)
+    wait_for(lambda: not any(map(is_alive, started)), seconds=20)
 
 
+@pytest.mark.usefixtures("shared_ray")
 def test_in_lock_step_every_backend_learns_the_same_weights():
     settings = [*LOCK_STEP, "total_steps=320", "backend.workers=2", "log.records={episodes:best,gif:false}"]
     inline, *others = (rlzoo.train(*settings, f"backend={name}").dir for name in ("inline", "processes", "ray"))
@@ -38,7 +82,8 @@ def test_in_lock_step_every_backend_learns_the_same_weights():
         assert_equal(weights(run), weights(inline))
         assert episodes(run) == episodes(inline)
         assert record_names(run) == record_names(inline) != []
-    one, three = (weights(rlzoo.train(*LOCK_STEP, "total_steps=1", f"backend.workers={n}").dir) for n in (1, 3))
+    brief = [*LOCK_STEP, "total_steps=1", "backend=inline"]
+    one, three = (weights(rlzoo.train(*brief, f"backend.workers={n}").dir) for n in (1, 3))
     torch.testing.assert_close(one, three, rtol=1e-9, atol=1e-12)
 
 
@@ -87,23 +132,31 @@ def test_vtrace_learns_a_users_task_on_two_nodes_and_goes_on_when_one_is_killed(
     assert max(row["mean_return"] for row in rows) > 150
 
 
+@pytest.mark.usefixtures("shared_ray")
 def test_a_stuck_ray_actor_ends_itself_and_is_named():
-    settings = ["backend=ray", "num_envs=1", "unroll_length=16", "backend.timeout=3", "backend.restarts=0"]
+    settings = [*ONE, "backend.timeout=3", "backend.restarts=0"]
     with pytest.raises(rlzoo.RunError, match="Actor 0 died, lost its node, or took no step"):
         rlzoo.train(*toy("Counter", fault="hang"), *settings)
 
 
-def test_a_frozen_ray_actor_is_noticed_and_replaced(caplog):
-    settings = [*toy("Counter", fault="hello", fault_at=1), "backend=ray", "num_envs=1", "unroll_length=16"]
+@pytest.mark.usefixtures("shared_ray")
+def test_a_ray_actor_ignores_stop_signals_and_is_replaced_if_it_freezes(caplog):
+    settings = [*toy("Counter", fault="hello", fault_at=1), *ONE]
     with trainer_for(*settings, "backend.timeout=3", "backend.max_lag=0") as trainer:
         trainer.collector.collect()
         frozen = psutil.Process(int(re.search(r"process (\d+) was told hello", caplog.text)[1]))
         assert frozen in psutil.Process().children(recursive=True)
+        for number in STOP_SIGNALS:
+            frozen.send_signal(number)
+        for _ in range(3):
+            trainer.collector.collect()
+        assert "Another takes its place" not in caplog.text
+
         frozen.suspend()
         try:
             assert trainer.collector.collect().length == 16
             assert "Actor 0 is frozen" in caplog.text
-            wait_for(lambda: not frozen.is_running() or frozen.status() == psutil.STATUS_ZOMBIE, seconds=30)
+            wait_for(lambda: not is_alive(frozen), seconds=30)
         finally:
             with suppress(psutil.NoSuchProcess):
                 frozen.kill()

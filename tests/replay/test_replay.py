@@ -99,6 +99,7 @@ def drift(stored):
     prefetch=st.integers(0, 2),
 )
 @hypothesis.settings(max_examples=100)
+@pytest.mark.slow
 def test_every_buffer_holds_what_a_plain_list_would(
     length, width, capacity, restart_at, insertion, prefetch, compression, sampling
 ):
@@ -330,6 +331,7 @@ def test_fresh_trajectories_are_used_once_and_in_order_whatever_the_batch_size(w
 
 
 @pytest.mark.parametrize("colour", [False, True])
+@pytest.mark.slow
 def test_atari_frames_are_stored_once_and_compressed(colour):
     overrides = ["env=atlantis", "num_envs=2", "unroll_length=32", f"preprocess.atari.grayscale={not colour}"]
     with trainer_for(*overrides, "backend=inline") as trainer:
@@ -341,6 +343,7 @@ def test_atari_frames_are_stored_once_and_compressed(colour):
     assert_equal(Codec(unroll).decode(Codec(unroll).encode(unroll)).tensors(), unroll.tensors())
 
 
+@pytest.mark.slow
 def test_a_higher_compression_level_stores_frames_in_fewer_bytes():
     with trainer_for("env=atlantis", "num_envs=1", "unroll_length=32", "backend=inline") as trainer:
         unroll = [trainer.collector.collect() for _ in range(3)][-1]

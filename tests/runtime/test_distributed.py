@@ -16,6 +16,8 @@ import rlzoo
 
 from helpers import episodes, metrics, python, record_names, saved, summary, wait_for, weights
 
+pytestmark = pytest.mark.slow
+
 SMALL = ["num_envs=6", "unroll_length=12", "precision=fp64", "total_steps=216", "warmup_steps=0"]
 RECORDS = "log.records={episodes:all,gif:false}"
 RUNS = {
@@ -51,9 +53,9 @@ with distributed.joined():
     except rlzoo.ConfigError as error:
         print(error)
 
-    weight, slopes = torch.ones(1, requires_grad=True), torch.tensor([1.0, 3.0])
+    weight, gradients = torch.ones(1, requires_grad=True), torch.tensor([1.0, 3.0])
     elastic = ElasticAverage(ElasticConfig(lr=0.1, period=1, inner={"name": "sgd"}, max_grad_norm=None), [weight])
-    elastic.step(lambda index: {"loss": (slopes[index] * weight).mean()}, torch.arange(2))
+    elastic.step(lambda index: {"loss": (gradients[index] * weight).mean()}, torch.arange(2))
     with open(f"elastic_{distributed.rank()}", "w") as file:
         json.dump([weight.item(), elastic.rule.state[weight]["centre"].item()], file)
 
@@ -117,6 +119,6 @@ def test_two_learners_do_what_one_does_and_stop_together(torchrun):
     assert len(re.findall(r"Training ppo\S* on cartpole", output)) == 4
     assert metrics("slow")[-1]["test_return"] == 5
     assert "copies must agree" in output
-    # Each steps by its own slope to 0.9 or 0.7, and 0.45 of its gap then passes to the centre.
+    # Each steps by its own gradient to 0.9 or 0.7, and 0.45 of its gap then passes to the centre.
     ends = [json.loads(Path(f"elastic_{rank}").read_text()) for rank in (0, 1)]
     assert ends == [pytest.approx([0.945, 0.82]), pytest.approx([0.835, 0.82])]

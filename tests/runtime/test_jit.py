@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from runpy import run_path
 
+import pytest
+
 import rlzoo
 
 KERNEL = "from rlzoo.runtime.jit import jit\n@jit()\ndef double(x):\n    return 2 * x\n"
@@ -16,6 +18,7 @@ def test_machine_code_is_kept_where_a_folder_is_writable(tmp_path):
     assert double.stats.cache_path == str(tmp_path / "__pycache__")
 
 
+@pytest.mark.slow
 def test_a_read_only_install_without_a_home_compiles_afresh(tmp_path):
     site = tmp_path / "site"
     shutil.copytree(Path(rlzoo.__file__).parent, site / "rlzoo", ignore=shutil.ignore_patterns("__pycache__"))

@@ -116,6 +116,7 @@ def test_counts_pay_one_over_the_root_of_the_visits():
             torch.testing.assert_close(batch.extras["intrinsic"], visits[batch.obs["obs"][1:]].rsqrt().double())
 
 
+@pytest.mark.slow
 def test_on_atari_the_networks_see_the_newest_frame_through_statistics_that_warm_up_on_every_step():
     atari = ["algo=rnd", "env=pong", "backend=inline", "num_envs=2", "unroll_length=8", "warmup_steps=16"]
     with trainer_for(*atari, "algo.minibatches=1", "network.predictor_summary=rows") as trainer:

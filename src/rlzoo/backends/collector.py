@@ -14,9 +14,9 @@ import torch
 from pydantic import Field
 
 from rlzoo.backends.actor import Actor, Job
+from rlzoo.backends.overflow import Overflow, OverflowQueue
 from rlzoo.backends.tracing import Tracing
 from rlzoo.backends.weights import WeightBlock
-from rlzoo.backends.writer import Overflow, Writer
 from rlzoo.levels import Plan
 from rlzoo.networks.acting import Acting
 from rlzoo.runtime import distributed
@@ -42,12 +42,13 @@ class Play:
 
 @settings
 class BackendConfig:
-    workers: Count | None = None  # the actors that share the environments; null lets the backend choose
-    max_lag: Annotated[int, Field(ge=0, le=64)] = 0  # unrolls that actors run ahead of the learner; 0 is lock-step
+    workers: Count | None = None  # how many actors divide the environments; null lets the backend choose
+    max_lag: Annotated[int, Field(ge=0, le=64)] = 0  # the unrolls that actors may run ahead; 0 is lock-step
     # What happens when the learner falls behind. Unless they `block`, actors go on, and timing decides what is learnt.
     overflow: Overflow = "block"
-    queue_size: Count = 1  # the unrolls that may then wait, before one is discarded
-    device: Literal["auto", "cpu", "cuda"] = "auto"  # of actors' inference; auto is the learner's for images
+    queue_size: Count = 1  # the unrolls that may wait before one is discarded, unless `overflow` is `block`
+    # Where actors run the network. `auto` is the learner's device for images, and otherwise the CPU.
+    device: Literal["auto", "cpu", "cuda"] = "auto"
 
 
 class Collector(ABC):
@@ -58,23 +59,26 @@ class Collector(ABC):
     """
 
     Config: type = BackendConfig
-    learns_in_workers = False
+    learns_in_workers = False  # whether each actor also learns, as in A3C
 
-    def __init__(self, config: Any, job: Job) -> None:
-        self.config, self.job, self.block = config, job, WeightBlock(job.policy)
-        self.asked = self.collected = self.open_calls = 0
+    def __init__(self, config: BackendConfig, job: Job) -> None:
+        self.config = config
+        self.job = job
+        self.block = WeightBlock(job.policy)
+        self.asked = 0  # unrolls, over the whole run
+        self.collected = 0
+        self.open_calls = 0  # unrolls that have been asked for and not yet received
         self.ready: deque[Unroll] = deque()  # taken from the actors early, for a checkpoint
         self.env_indices: list[range] = []  # of each actor
         self.tracing: Tracing | None = None  # set it to have unrolls traced
-        self.failed = False
+        self.failed = False  # stays set after an error, which leaves the actors in no state to be asked anything
         self.feeds_a_gpu = False
         self.discarded: list[UnrollStats] = []  # ahead of the last unroll collected
-        self.writer = None
+        self.overflow_queue: OverflowQueue | None = None
         if config.overflow != "block":
-            self.writer = Writer(
-                partial(self.play, config.max_lag), self.ready, config.queue_size, config.overflow, job.seed
-            )
-        self.interrupted: set[int] = set()  # the slots whose actors have been replaced, until a curriculum takes note
+            produce = partial(self.play, config.max_lag)
+            self.overflow_queue = OverflowQueue(produce, self.ready, config.queue_size, config.overflow, job.seed)
+        self.interrupted: set[int] = set()  # the environments whose actors were replaced, until a curriculum takes note
         self.episodes_lost = False  # whether a checkpoint was loaded that could not hold the episodes in progress
 
     @abstractmethod
@@ -89,7 +93,7 @@ class Collector(ABC):
     def close(self) -> None: ...
 
     def shares(self, default_workers: int) -> list[range]:
-        """Settle and return each actor's slots."""
+        """Divide the environments among the actors, and return the indices that each has."""
         own = distributed.shard(self.job.num_envs)
         workers = min(self.config.workers or default_workers, len(own))
         edges = [own.start + len(own) * worker // workers for worker in range(workers + 1)]
@@ -103,34 +107,40 @@ class Collector(ABC):
     def publish(self, policy: Acting) -> None:
         self.feeds_a_gpu = policy.device.type == "cuda"
         weights = self.block.pack(policy)
-        self.published = (weights.copy() if self.writer else weights), self.collected  # its thread may be reading
+        if self.overflow_queue:  # its thread may be reading while the block is next packed
+            weights = weights.copy()
+        self.published = (weights, self.collected)  # in one step, so that the thread sees weights with their version
 
     def collect(self, plan: Plan | None = None) -> Unroll:
-        """Return the next unroll, with a column for each environment. A plan needs lock-step."""
-        self.failed = True  # until proved otherwise: an error leaves the actors in no state to be asked anything
-        if self.writer:
-            unroll, self.discarded = self.writer.take()
+        """Return the next unroll, with a trajectory for each environment. A plan needs lock-step."""
+        self.failed = True
+        if self.overflow_queue:
+            unroll, self.discarded = self.overflow_queue.take()
         elif self.ready:
             self.ask_ahead(self.config.max_lag - len(self.ready))
             unroll = self.ready.popleft()
         else:
             unroll = self.play(self.config.max_lag, plan)
-        self.collected, self.failed = self.collected + 1, False
+        self.collected += 1
+        self.failed = False
         return unroll
 
     def pause(self) -> None:
         """Stop asking for unrolls, until the next `collect`."""
-        if self.writer:
-            self.writer.pause()
+        if self.overflow_queue:
+            self.overflow_queue.pause()
 
     def play(self, lag: int, plan: Plan | None = None) -> Unroll:
+        """Return the oldest unroll that has been asked for, with `lag` more under way."""
         self.ask_ahead(lag, plan)
         return self._receive()
 
     def ask_ahead(self, lag: int, plan: Plan | None = None) -> None:
+        """Ask for unrolls until `lag` + 1 are open."""
         while self.open_calls <= lag:
             self.submit(Play(self.asked, *self.published, plan, self.tracing))
-            self.asked, self.open_calls = self.asked + 1, self.open_calls + 1
+            self.asked += 1
+            self.open_calls += 1
 
     def drain(self) -> None:
         """Set aside the unrolls that have been asked for."""
@@ -161,7 +171,8 @@ class Collector(ABC):
         state: dict[str, Any] = {"collected": self.collected, "asked": self.asked, "ready": [], "envs": None}
         if self.failed:
             return state
-        parts = list(chain(*distributed.all_gather(self.ask(methodcaller("state_dict")))))
+        own_parts = self.ask(methodcaller("state_dict"))
+        parts = list(chain(*distributed.all_gather(own_parts)))
         if all(part is not None for part in parts):
             state["envs"] = {key: torch.from_numpy(np.concatenate([part[key] for part in parts])) for key in parts[0]}
         return state | {"ready": [unroll.state_dict() for unroll in self.ready]}
@@ -169,7 +180,8 @@ class Collector(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         dtype = self.job.policy.dtype
         self.ready.extend(Unroll.from_tensors(**saved).cast(dtype) for saved in state["ready"])
-        self.collected, self.asked = state["collected"], state["asked"]
+        self.collected = state["collected"]
+        self.asked = state["asked"]
         if state["envs"] is not None:
             self.ask(methodcaller("load_state_dict", {key: rows.numpy() for key, rows in state["envs"].items()}))
         self.episodes_lost = state["envs"] is None and self.collected > 0

@@ -12,9 +12,11 @@ from rlzoo.unroll import Unroll
 
 @register("backend", "inline")
 class Inline(Collector):
+    """Runs each call at once, and keeps its results until they are asked for."""
+
     def __init__(self, config: BackendConfig, job: Job, actors: list[Actor] | None = None) -> None:
         super().__init__(config, job)
-        self.actors = actors or [Actor(job, slots, machine.cores()) for slots in self.shares(default_workers=1)]
+        self.actors = actors or [Actor(job, indices, machine.cores()) for indices in self.shares(default_workers=1)]
         self.waiting: deque[list[Any]] = deque()
 
     def submit(self, call: Call) -> None:

@@ -1,7 +1,6 @@
 """Starting Ray on this machine without its reaching out to anything."""
 
 import atexit
-import os
 import signal
 import sys
 import tempfile
@@ -11,7 +10,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from rlzoo.runtime.environ import variables_set
+from rlzoo.runtime import process
+from rlzoo.runtime.environ import python_path, variables_set
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def kept_to_loopback(home: Path) -> Iterator[None]:
     (home / "ray_bootstrap_config.yaml").write_text("{}\n")
     environment = {
         "HOME": str(home),
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),  # some may be in the real one
+        "PYTHONPATH": python_path(),  # some packages may be in the real home
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
     }
@@ -68,6 +68,8 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
                 ray.init(address, **quiet)
             else:
                 starting.enter_context(kept_to_loopback(Path(_home().name)))
+                # The learner needs Ray's servers until it has saved. SIGTERM is left, since Ray ends them with it.
+                starting.enter_context(process.warnings_blocked())
                 # Looking for TPUs would also ask a metadata address.
                 ray.init("local", num_cpus=cores, resources={"TPU": 0}, include_dashboard=False, **quiet)
         stack.callback(ray.shutdown)

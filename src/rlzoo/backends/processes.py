@@ -12,16 +12,16 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from pathlib import Path
 from typing import Any
 
 from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import Call
-from rlzoo.backends.remote import START_UP_ALLOWANCE, ActorLost, Remote, RemoteCollector
+from rlzoo.backends.remote import ActorLost, Remote, RemoteCollector, RemoteConfig, allowed_silence
 from rlzoo.backends.shared_ring import SharedRing
-from rlzoo.backends.worker import DUMP_STACK, Orders
+from rlzoo.backends.worker import DUMP_STACK, Setup
 from rlzoo.registry import register
 from rlzoo.runtime import machine
+from rlzoo.runtime.environ import python_path
 from rlzoo.spaces import bytes_per_obs
 
 PROGRAM = """
@@ -36,21 +36,24 @@ worker.main()
 
 @register("backend", "processes")
 class Processes(RemoteCollector):
-    def __init__(self, config: Any, job: Job) -> None:
+    def __init__(self, config: RemoteConfig, job: Job) -> None:
         super().__init__(config, job)
         self._pickled = self.pickled_job()
         # On a GPU a few large batches beat many small ones, and native environments use the other cores as threads.
-        shares = self.shares(default_workers=2 if job.device == "cuda" else machine.cores())
-        self._threads = max(1, machine.cores() // len(shares))
+        workers = len(self.shares(default_workers=2 if job.device == "cuda" else machine.cores()))
+        self._threads = max(1, machine.cores() // workers)
         # Weights always fit, so calls stay short, and sending one never waits for an actor that is itself sending.
-        self.rings = [SharedRing(config.max_lag + 1, self.block.size) for _ in (shares if self.independent else [0])]
-        self.hire()
+        ring_count = workers if self.independent else 1  # actors that are in step all read the same calls
+        self.rings = [SharedRing(config.max_lag + 1, self.block.size) for _ in range(ring_count)]
+        self.start_actors()
 
-    def spawn(self, number: int, slots: range) -> Remote:
+    def spawn(self, number: int, env_indices: range) -> Remote:
         calls = self.rings[number % len(self.rings)]
-        replies = SharedRing(calls.slots, _unroll_bytes(self.job, len(slots)))
-        orders = Orders(self._pickled, slots, self._threads, os.getpid(), -1, calls, replies)
-        return Worker(number, orders, self.job, self.config.timeout)
+        replies = SharedRing(calls.segments, _unroll_bytes(self.job, len(env_indices)))
+        setup = Setup(
+            self._pickled, env_indices, self._threads, parent=os.getpid(), socket=-1, calls=calls, replies=replies
+        )
+        return Worker(number, setup, self.job, self.config.timeout)
 
     def message(self, call: Call, number: int) -> bytes:
         return self.rings[number].write(call)
@@ -75,26 +78,22 @@ class Worker(Remote):
     does not run the user's script again, and may have children of its own.
     """
 
-    def __init__(self, number: int, orders: Orders, job: Job, timeout: float) -> None:
-        self.replies, self.timeout, self.progress, self.idle_seconds = orders.replies, timeout, 0, 0.0
+    def __init__(self, number: int, setup: Setup, job: Job, timeout: float) -> None:
+        self.replies = setup.replies
+        self.timeout = timeout
+        self.progress = 0  # as the actor last showed it
+        self.idle_seconds = 0.0  # of waiting since that changed
+        rings = [ring for ring in (setup.calls, setup.replies, job.shared_memory) if ring]
         ours, theirs = socket.socketpair()
-        environment = {
-            "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
-            **dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"),
-            **({"CUDA_VISIBLE_DEVICES": machine.current_gpu()} if job.device == "cuda" else {}),
-        }
         with theirs, tempfile.TemporaryFile() as file:
-            orders.socket = theirs.fileno()
-            pickle.dump(orders, file)
+            setup.socket = theirs.fileno()
+            pickle.dump(setup, file)
             file.seek(0)
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-c", PROGRAM],
                 stdin=file,
-                pass_fds=[
-                    orders.socket,
-                    *(x.descriptor for x in (orders.calls, orders.replies, job.shared_memory) if x),
-                ],
-                env=os.environ | environment,
+                pass_fds=[setup.socket, *(ring.descriptor for ring in rings)],
+                env=_actor_environ(job),
                 start_new_session=True,  # out of reach of Ctrl-C
             )
         self.connection = Connection(ours.detach())
@@ -110,15 +109,18 @@ class Worker(Remote):
         except (EOFError, OSError):
             raise self._death() from None
         self.idle_seconds = 0
-        return reply.opened(self.name)
+        return reply.unwrap(self.name)
 
     def check(self, seconds: float) -> None:
         if self.process.poll() is not None and not self.connection.poll():
             raise self._death()
         progress = int(self.replies.counter[0])
-        self.idle_seconds = self.idle_seconds + seconds if progress == self.progress else 0
-        self.progress = progress
-        if self.idle_seconds > self.timeout * (1 if progress > 1 else START_UP_ALLOWANCE):
+        if progress == self.progress:
+            self.idle_seconds += seconds
+        else:
+            self.progress = progress
+            self.idle_seconds = 0
+        if self.idle_seconds > allowed_silence(self.timeout, progress):
             self.process.send_signal(DUMP_STACK)
             time.sleep(0.2)  # for it to write that
             raise ActorLost(
@@ -143,9 +145,20 @@ class Worker(Remote):
         return ActorLost(f"{self.name} {how}.")
 
 
+def _actor_environ(job: Job) -> dict[str, str]:
+    variables = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    variables["PYTHONPATH"] = python_path()
+    if job.device == "cuda":
+        variables["CUDA_VISIBLE_DEVICES"] = machine.current_gpu()
+    return variables
+
+
 def _unroll_bytes(job: Job, width: int) -> int:
     """Return room for an actor's unroll, with a final observation for each environment."""
     policy = job.policy
-    numbers = 3 * math.prod(policy.actions.noise_shape) + 2 * len(policy.streams) + 6
-    step = bytes_per_obs(policy.obs_spaces) + 8 * numbers + 2 * job.feature_size
-    return width * ((job.unroll_length + 2) * step + 16 * policy.state_size) + 4096
+    action_numbers = 3 * math.prod(policy.actions.noise_shape)  # the action, and its distribution
+    value_numbers = 2 * len(policy.streams)
+    numbers = action_numbers + value_numbers + 6  # with the rewards and flags
+    step_bytes = bytes_per_obs(policy.obs_spaces) + 8 * numbers + 2 * job.feature_size
+    state_bytes = 2 * 8 * policy.state_size  # the first recurrent state, and a final one
+    return width * ((job.unroll_length + 2) * step_bytes + state_bytes) + 4096  # each array starts on a cache line

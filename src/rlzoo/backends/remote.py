@@ -29,15 +29,21 @@ RESTART_WINDOW = 3600  # seconds
 
 @settings
 class RemoteConfig(BackendConfig):
-    timeout: Positive = 60.0  # seconds without a step, with work to do, before an actor counts as stuck
-    restarts: Whole = 10  # lost actors that are replaced within any hour
-    # With max_lag, take each actor's unrolls as they come, so that none waits for another. Timing then counts.
-    # Several learners always keep their actors in step.
+    timeout: Positive = 60.0  # the seconds that a busy actor may go without a step before it counts as stuck
+    restarts: Whole = 10  # how many lost actors may be replaced within any hour
+    # With `max_lag` above 0, take each actor's unrolls as they come, so that none waits for another. Timing then
+    # affects what is learnt. Several learners always keep their actors in step.
     independent: bool = False
 
 
 class ActorLost(RunError):
     """An actor crashed, was killed or is stuck, and another might do better."""
+
+
+def allowed_silence(timeout: float, progress: int) -> float:
+    """Return the seconds that a busy actor may go without a step. `progress` is its `Host`'s."""
+    has_stepped = progress > 1
+    return timeout if has_stepped else START_UP_ALLOWANCE * timeout
 
 
 class Remote(ABC):
@@ -59,19 +65,25 @@ class Remote(ABC):
 
 
 class RemoteCollector(Collector):
-    """A subclass calls `hire` once it can `spawn`."""
+    """A subclass calls `start_actors` once it can `spawn`."""
 
     Config: type = RemoteConfig
+    config: RemoteConfig
 
-    def __init__(self, config: Any, job: Job) -> None:
+    def __init__(self, config: RemoteConfig, job: Job) -> None:
         super().__init__(config, job)
         self.independent = config.independent and config.max_lag > 0 and distributed.world_size() == 1
         self.remotes: list[Remote] = []
-        self._losses: deque[float] = deque()
-        self._checked = time.monotonic()
+        self.messages: list[deque[Any]] = []  # that each actor has yet to answer
+        self._order: list[int] = []  # in which actors are heard, when several are ready
+        self._next_index: list[int] = []  # of the unroll that each independent actor is to play next
+        self._has_answered: set[int] = set()
+        self._loss_times: list[float] = []
+        self._last_check = time.monotonic()
 
     @abstractmethod
-    def spawn(self, number: int, slots: range) -> Remote: ...
+    def spawn(self, number: int, env_indices: range) -> Remote:
+        """Start the actor of that number, without waiting for it."""
 
     @abstractmethod
     def message(self, call: Call, number: int) -> Any:
@@ -87,25 +99,25 @@ class RemoteCollector(Collector):
         except (TypeError, pickle.PicklingError) as error:
             raise ConfigError(f"The environment cannot be sent to actors ({error}). Use backend=inline.") from error
 
-    def hire(self) -> None:
-        """Start an actor for each of the `shares`."""
-        self.messages = [deque[Any]() for _ in self.env_indices]
-        self._order, self._proven, self._next_index = (
-            list(range(len(self.env_indices))),
-            set[int](),
-            [0] * len(self.env_indices),
-        )
-        self.remotes.extend(self.spawn(number, slots) for number, slots in enumerate(self.env_indices))
+    def start_actors(self) -> None:
+        """Start an actor for each range of environments that `shares` has settled."""
+        for number, env_indices in enumerate(self.env_indices):
+            self.messages.append(deque())
+            self._order.append(number)
+            self._next_index.append(0)
+            self.remotes.append(self.spawn(number, env_indices))
 
     def submit(self, call: Call) -> None:
-        shared = None if self.independent else self.message(call, 0)
+        for_all = None if self.independent else self.message(call, 0)
         for number in range(len(self.remotes)):
-            self._send(number, shared or self.message(call, number))
+            self._send(number, for_all or self.message(call, number))
 
     def results(self) -> list[Any]:
         found: dict[int, Any] = {}
         while len(found) < len(self.remotes):
-            found.update([self._next([number for number in self._order if number not in found])])
+            awaited = [number for number in self._order if number not in found]
+            number, result = self._first_answer(awaited)
+            found[number] = result
         return [found[number] for number in range(len(found))]
 
     def close(self) -> None:
@@ -139,36 +151,42 @@ class RemoteCollector(Collector):
         pieces = []
         while busy := [number for number in self._order if self.messages[number]]:
             pieces.append(self._piece(busy))
-        self.ready.extend(
-            Unroll.join(pieces[start : start + len(self.remotes)]) for start in range(0, len(pieces), len(self.remotes))
-        )
+        actors = len(self.remotes)
+        for start in range(0, len(pieces), actors):
+            self.ready.append(Unroll.join(pieces[start : start + actors]))
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         self._next_index = [self.asked] * len(self.remotes)
 
     def _piece(self, numbers: list[int]) -> Unroll:
-        number, unroll = self._next(numbers)
-        self._order.append(self._order.pop(self._order.index(number)))  # so that each has its turn
-        slots = torch.tensor(self.env_indices[number]).expand(unroll.length, -1)
-        return Unroll.join([replace(unroll, extras=unroll.extras | {"env_index": slots})])  # a copy, that lasts
+        """Return the unroll of the first of these actors to answer, marked with its environments."""
+        number, unroll = self._first_answer(numbers)
+        self._order.remove(number)
+        self._order.append(number)  # so that each has its turn
+        env_index = torch.tensor(self.env_indices[number]).expand(unroll.length, -1)
+        marked = replace(unroll, extras=unroll.extras | {"env_index": env_index})
+        return Unroll.join([marked])  # a copy, since the result lasts only until the next call
 
     def _send(self, number: int, message: Any) -> None:
         self.messages[number].append(message)
         self.remotes[number].send(message)
 
-    def _next(self, numbers: list[int]) -> tuple[int, Any]:
+    def _first_answer(self, numbers: list[int]) -> tuple[int, Any]:
         """Return the first of these actors to answer, and its result."""
         while True:
-            ready, now = self.wait([self.remotes[number] for number in numbers], POLL_SECONDS), time.monotonic()
+            ready = self.wait([self.remotes[number] for number in numbers], POLL_SECONDS)
+            now = time.monotonic()
             # Capped, so that suspending a run, or a long update, blames nobody.
-            seconds, self._checked = min(now - self._checked, 2 * POLL_SECONDS), now
+            seconds = min(now - self._last_check, 2 * POLL_SECONDS)
+            self._last_check = now
+            # The silent ones come first, or an actor that is always ready would keep them from being checked.
             for number in sorted(numbers, key=lambda number: self.remotes[number] in ready):
                 try:
                     if self.remotes[number] in ready:
                         result = self.remotes[number].receive()
                         self.messages[number].popleft()
-                        self._proven.add(number)
+                        self._has_answered.add(number)
                         return number, result
                     self.remotes[number].check(seconds)
                 except ActorLost as loss:
@@ -176,10 +194,10 @@ class RemoteCollector(Collector):
 
     def _replace(self, number: int, loss: ActorLost) -> None:
         now = time.monotonic()
-        self._losses = deque(moment for moment in [*self._losses, now] if now - moment < RESTART_WINDOW)
-        if number not in self._proven or not self.collected:  # one that fails from the start would fail again
+        self._loss_times = [moment for moment in [*self._loss_times, now] if now - moment < RESTART_WINDOW]
+        if number not in self._has_answered or not self.collected:  # one that fails from the start would fail again
             raise loss
-        if len(self._losses) > self.config.restarts:
+        if len(self._loss_times) > self.config.restarts:
             raise RunError(
                 f"{loss}\nThat is more than backend.restarts={self.config.restarts} within an hour."
             ) from None

@@ -16,26 +16,29 @@ _HEADER = 64  # bytes at the start, for `counter`
 
 
 class SharedRing:
-    """A few slots of shared memory, which successive messages use in turn.
+    """A few segments of shared memory, which successive messages use in turn.
 
     The memory has no name, only descriptors, so it is freed when its processes end, however they end.
     """
 
-    def __init__(self, slots: int, slot_size: int, descriptor: int | None = None) -> None:
-        self.slots, self.slot_size, self.turn = slots, aligned(slot_size), 0
-        size = _HEADER + slots * self.slot_size
+    def __init__(self, segments: int, segment_size: int, descriptor: int | None = None) -> None:
+        self.segments = segments
+        self.segment_size = aligned(segment_size)
+        self.written = 0  # messages
+        size = _HEADER + segments * self.segment_size
         self.descriptor = _anonymous_file(size) if descriptor is None else descriptor
         self.memory = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
         self.counter = self.memory[:8].view(np.int64)  # for the writer to show that it is alive
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A child that inherited the descriptor can open the same ring."""
-        return SharedRing, (self.slots, self.slot_size, self.descriptor)
+        return SharedRing, (self.segments, self.segment_size, self.descriptor)
 
     def write(self, value: Any) -> bytes:
-        """Return a short message for `read`. Arrays that do not fit the slot stay in the message."""
-        start = _HEADER + self.turn % self.slots * self.slot_size
-        end, spans = start + self.slot_size, []
+        """Return a short message for `read`. Arrays that do not fit the segment stay in the message."""
+        start = _HEADER + (self.written % self.segments) * self.segment_size
+        end = start + self.segment_size
+        spans = []  # where in the memory each array is
 
         def stays_in_message(buffer: pickle.PickleBuffer) -> bool:
             nonlocal start
@@ -49,11 +52,11 @@ class SharedRing:
 
         stream = io.BytesIO()
         _Pickler(stream, protocol=5, buffer_callback=stays_in_message).dump(value)
-        self.turn += 1
+        self.written += 1
         return pickle.dumps((spans, stream.getvalue()))
 
     def read(self, message: bytes) -> Any:
-        """Return a value written by a process of this run. Its arrays last until their slot's next turn."""
+        """Return a value written by a process of this run. Its arrays last until their segment is written again."""
         spans, stream = pickle.loads(message)
         return pickle.loads(stream, buffers=[self.memory[start:end].data for start, end in spans])
 
@@ -64,7 +67,10 @@ class SharedRing:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        return (torch.from_numpy, (value.numpy(),)) if isinstance(value, torch.Tensor) else NotImplemented
+        """Pickle tensors as arrays, whose bytes can be kept out of the message."""
+        if isinstance(value, torch.Tensor):
+            return torch.from_numpy, (value.numpy(),)
+        return NotImplemented
 
 
 def _anonymous_file(size: int) -> int:

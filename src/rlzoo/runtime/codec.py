@@ -1,4 +1,6 @@
-"""Columns of an unroll as compact blocks of bytes, and back without loss."""
+"""The trajectories of an unroll as compact blocks of bytes, and back without loss."""
+
+from itertools import pairwise
 
 import lz4.block
 import numpy as np
@@ -16,30 +18,38 @@ class Codec:
     """
 
     def __init__(self, example: Unroll, compression: int | None = 0) -> None:
-        """`compression` is LZ4's level, from 0 (fast) to 12, or None for none."""
-        self.example, self.compression = example.select(torch.arange(0)), compression
-        fields = _by_column(self.example)
+        """`compression` is LZ4's level, from 0 (fast) to 16, or None for none."""
+        self.example = example.select(torch.arange(0))  # only its shapes and types matter
+        self.compression = compression
+        fields = _by_trajectory(self.example)
+        # Entries of [B, T + 1, depth, H, W] or more axes are taken for stacks of frames.
         self.stacks = {key: x for key, x in fields.items() if key.startswith("obs/") and x.ndim >= 5}
         starts = {key: np.empty(x.shape[:2], np.int32) for key, x in self.stacks.items()}
         self.fixed = _record({key: x for key, x in (fields | starts).items() if not is_per_truncation(key)})
         self.final = _record({key: x for key, x in fields.items() if is_per_truncation(key)})
 
     def encode(self, unroll: Unroll) -> list[bytes]:
-        fields = _by_column(unroll)
-        runs = {key: _frame_runs(fields[key]) for key in self.stacks}
-        fields |= {key: starts for key, (starts, _) in runs.items()}
-        fixed, final = _fill(self.fixed, fields), _fill(self.final, fields)
-        ends, blocks = [0, *fields["cutoffs"].cumsum().tolist()], []
-        for column in range(unroll.width):
-            records = fixed[column].tobytes(), final[ends[column] : ends[column + 1]].tobytes()
-            blocks.append(self._compress(b"".join([*records, *(frames[column].data for _, frames in runs.values())])))
+        """Return a block for each trajectory."""
+        fields = _by_trajectory(unroll)
+        runs = {}
+        for key in self.stacks:
+            fields[key], runs[key] = _frame_runs(fields[key])
+        fixed = _fill(self.fixed, fields)
+        final = _fill(self.final, fields)
+        final_edges = [0, *fields["cutoffs"].cumsum().tolist()]
+        blocks = []
+        for index, (start, end) in enumerate(pairwise(final_edges)):
+            frames = [run[index].data for run in runs.values()]
+            block = b"".join([fixed[index].tobytes(), final[start:end].tobytes(), *frames])
+            blocks.append(self._compress(block))
         return blocks
 
     def decode(self, blocks: list[bytes]) -> Unroll:
+        """Return the trajectories of these blocks, which may come from any unrolls, side by side."""
         raw = blocks if self.compression is None else [lz4.block.decompress(block) for block in blocks]
         fixed = np.frombuffer(b"".join(block[: self.fixed.itemsize] for block in raw), self.fixed)
-        ends = (self.fixed.itemsize + fixed["cutoffs"] * self.final.itemsize).tolist()
-        finals = b"".join(block[self.fixed.itemsize : end] for block, end in zip(raw, ends, strict=True))
+        offsets = (self.fixed.itemsize + fixed["cutoffs"] * self.final.itemsize).tolist()  # of each block's frames
+        finals = b"".join(block[self.fixed.itemsize : end] for block, end in zip(raw, offsets, strict=True))
         fields = {
             key: records[key].swapaxes(0, batch_axis(key)).copy()
             for records in (fixed, np.frombuffer(finals, self.final))
@@ -47,12 +57,14 @@ class Codec:
         }
         for key, example in self.stacks.items():
             _, length, depth, *frame = example.shape
-            places, frame_size = fixed[key][..., None] + np.arange(depth), int(np.prod(frame))
+            frame_size = int(np.prod(frame))
+            positions = fixed[key][..., None] + np.arange(depth)  # [B, T + 1, depth] in each run of frames
             fields[key] = np.empty((length, len(raw), depth, *frame), example.dtype)
-            for column, block in enumerate(raw):
-                frames = np.frombuffer(block, example.dtype, (places[column, -1, -1] + 1) * frame_size, ends[column])
-                fields[key][:, column] = frames.reshape(-1, *frame)[places[column]]
-                ends[column] += frames.nbytes
+            for index, block in enumerate(raw):
+                frame_count = positions[index, -1, -1] + 1
+                frames = np.frombuffer(block, example.dtype, frame_count * frame_size, offsets[index])
+                fields[key][:, index] = frames.reshape(-1, *frame)[positions[index]]
+                offsets[index] += frames.nbytes
         return Unroll.from_tensors({key: torch.from_numpy(array) for key, array in fields.items()})
 
     def _compress(self, block: bytes) -> bytes:
@@ -63,7 +75,7 @@ class Codec:
         return lz4.block.compress(block, mode="high_compression", compression=self.compression)
 
 
-def _by_column(unroll: Unroll) -> dict[str, np.ndarray]:
+def _by_trajectory(unroll: Unroll) -> dict[str, np.ndarray]:
     return {key: tensor.numpy().swapaxes(0, batch_axis(key)) for key, tensor in unroll.tensors().items()}
 
 
@@ -80,10 +92,14 @@ def _fill(record: np.dtype, fields: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def _frame_runs(stacks: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return where each of [B, T, depth, ...] stacks starts in its column's run of frames, and those runs."""
+    """Return where each of [B, T, depth, ...] stacks starts in its trajectory's run of frames, and those runs."""
     width, length, depth = stacks.shape[:3]
     bits = stacks.reshape(width, length, depth, -1).view(np.uint8)  # as bits, 0.0 and -0.0 differ and NaN equals NaN
-    bits = bits.view(np.uint64) if bits.shape[-1] % 8 == 0 else bits
+    if bits.shape[-1] % 8 == 0:
+        bits = bits.view(np.uint64)  # which is faster to compare
+    # A stack's last frame is always new. So are the others, unless they are the stack before, moved on by one.
     new = np.ones((width, length, depth), bool)
     new[:, 1:, :-1] = (bits[:, 1:, :-1] != bits[:, :-1, 1:]).any((2, 3))[..., None]
-    return new.sum(2).cumsum(1) - depth, [column[keep] for column, keep in zip(stacks, new, strict=True)]
+    starts = new.sum(2).cumsum(1) - depth
+    runs = [frames[keep] for frames, keep in zip(stacks, new, strict=True)]
+    return starts, runs

@@ -38,6 +38,7 @@ def launcher() -> int | None:
 
 @contextmanager
 def joined() -> Iterator[None]:
+    """Within this, the learners can reach one another."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or dist.is_initialized():
         yield
         return

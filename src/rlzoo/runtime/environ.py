@@ -1,8 +1,15 @@
-"""Environment variables that libraries read, set for a while."""
+"""Environment variables for libraries and child processes."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+
+
+def python_path() -> str:
+    """Return the PYTHONPATH with which a child, in any folder, imports what this process does."""
+    return os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
 
 
 @contextmanager

@@ -12,11 +12,14 @@ import torch
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.runtime import cgroups, distributed
 
+CACHE_LINE = 64  # bytes
+
 
 def cores() -> int:
     """Return the number of cores that this process may use, within its job's quota and beside other learners."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, math.ceil(min(count, cgroups.cpu_quota())) // distributed.local_world_size())
+    within_quota = math.ceil(min(count, cgroups.cpu_quota()))
+    return max(1, within_quota // distributed.local_world_size())
 
 
 def free_memory() -> int:
@@ -27,10 +30,11 @@ def free_memory() -> int:
 
 def aligned(size: int) -> int:
     """Round a number of bytes up to whole cache lines."""
-    return -(-size // 64) * 64
+    return (size + CACHE_LINE - 1) // CACHE_LINE * CACHE_LINE
 
 
 def pick_device(name: str, key: str = "device") -> torch.device:
+    """Return the device that `name` means here. An error names the setting `key`."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if name == "cuda" and not torch.cuda.is_available():
@@ -41,7 +45,8 @@ def pick_device(name: str, key: str = "device") -> torch.device:
 
 def current_gpu() -> str:
     """Return the value of CUDA_VISIBLE_DEVICES that shows a child only the GPU that this process uses."""
-    visible, number = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.current_device()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    number = torch.cuda.current_device()
     return visible.split(",")[number] if visible else str(number)
 
 
@@ -67,7 +72,8 @@ def torch_threads(count: int) -> Iterator[None]:
 @contextmanager
 def gpu_kernels(*, deterministic: bool) -> Iterator[None]:
     """Use kernels that give the same bits every time, or else the fastest that cuDNN can find."""
-    benchmark, mode = torch.backends.cudnn.benchmark, torch.get_deterministic_debug_mode()
+    benchmark = torch.backends.cudnn.benchmark
+    mode = torch.get_deterministic_debug_mode()
     torch.backends.cudnn.benchmark = not deterministic
     if deterministic:
         torch.set_deterministic_debug_mode("warn")

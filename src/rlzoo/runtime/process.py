@@ -7,8 +7,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Those on which a run saves and stops. Schedulers warn of a time limit with the last three.
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)
+WARNING_SIGNALS = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU)  # with which schedulers warn of a time limit
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, *WARNING_SIGNALS)  # on which a run saves and stops
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
@@ -20,6 +20,17 @@ def ignore_stop_signals() -> None:
     """For actors. Schedulers signal every process of a job, but the learner needs its actors until it has saved."""
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)  # SIG_IGN would pass on to the environment's own children
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, WARNING_SIGNALS)  # and so would what `warnings_blocked` left
+
+
+@contextmanager
+def warnings_blocked() -> Iterator[None]:
+    """Processes that are started within this inherit the block, and so outlive a scheduler's warning."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, WARNING_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

@@ -11,6 +11,8 @@ import torch
 
 
 class Stream(IntEnum):
+    """What random numbers are for. Renumbering one would change every run."""
+
     LEARNER = 0
     ENVS = 1
     ACTIONS = 2
@@ -25,17 +27,19 @@ class Stream(IntEnum):
 
 def derive(seed: int, stream: Stream, count: int = 1, index: int = 0) -> np.ndarray:
     """Return `count` seeds that fit int32, as ALE needs. Counting up from `seed` would let runs share streams."""
-    return (np.random.SeedSequence(seed, spawn_key=(stream, index)).generate_state(count) >> 1).astype(np.int64)
+    words = np.random.SeedSequence(seed, spawn_key=(stream, index)).generate_state(count)
+    return (words >> 1).astype(np.int64)
 
 
-def env_uniforms(seed: int, index: int, slots: range, size: int) -> np.ndarray:
-    """Return [len(slots), size] numbers in (0, 1) for unroll `index`. A slot gets the same ones in any worker."""
+def env_uniforms(seed: int, index: int, env_indices: range, size: int) -> np.ndarray:
+    """Return `size` numbers in (0, 1) for each environment, for unroll `index`. They are the same in any actor."""
     bits = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(Stream.ACTIONS, index)))
-    bits.advance(slots.start * size)
-    return open_uniforms(np.random.Generator(bits), len(slots), size)
+    bits.advance(env_indices.start * size)
+    return open_uniforms(np.random.Generator(bits), len(env_indices), size)
 
 
 def open_uniforms(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """Return uniform numbers that are never 0, so that their logarithms are finite."""
     return rng.random(shape).clip(min=2.0**-53)
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import field, replace
 from typing import Annotated, Any, Literal
 
-import torch
 from pydantic import BeforeValidator
 from torch import Tensor
 
@@ -17,12 +16,12 @@ from rlzoo.unroll import Unroll
 
 @settings
 class RewardFunction:
-    # A bare name stands for the function with its defaults.
+    # Which function is applied. In a list, a bare name stands for the function with its defaults.
     name: Literal["identity", "clip", "sign", "affine", "tanh", "symlog"]
-    low: float = -1.0  # of clip
-    high: float = 1.0  # of clip
-    scale: float = 1.0  # of affine
-    shift: float = 0.0  # of affine
+    low: float = -1.0  # the lowest reward that `clip` lets through
+    high: float = 1.0  # the highest reward that `clip` lets through
+    scale: float = 1.0  # what `affine` multiplies the reward by
+    shift: float = 0.0  # what `affine` adds to the reward, after scaling it
 
     def __post_init__(self) -> None:
         if self.low > self.high:
@@ -36,8 +35,10 @@ class RewardFunction:
                 return self.scale * reward + self.shift
             case "symlog":
                 return reward.sign() * reward.abs().log1p()
-            case "sign" | "tanh":
-                return getattr(torch, self.name)(reward)
+            case "sign":
+                return reward.sign()
+            case "tanh":
+                return reward.tanh()
         return reward
 
 
@@ -56,12 +57,14 @@ def apply_all(functions: Sequence[RewardFunction], reward: Tensor) -> Tensor:
 
 @settings
 class ShapeRewardConfig:
-    functions: RewardFunctions = field(default_factory=lambda: [RewardFunction(name="clip")])  # applied in order
+    # The functions that are applied to each reward, in order.
+    functions: RewardFunctions = field(default_factory=lambda: [RewardFunction(name="clip")])
 
 
 @register("preprocess", "shape_reward")
 class ShapeReward(Transform):
     Config = ShapeRewardConfig
+    config: ShapeRewardConfig
 
     def forward(self, unroll: Unroll) -> Unroll:
         return replace(unroll, reward=apply_all(self.config.functions, unroll.reward))

@@ -19,26 +19,33 @@ OUTLIER_WIDTHS = 1e6  # far more than for observations, since a sparse reward is
 
 @settings
 class ClipRewardConfig:
-    method: Literal["sign", "clamp", "soft_asymmetric"] = "sign"  # the sign, a clamp to 1 either way, or IMPALA's tanh
+    # How a reward is clipped: to its sign, to between -1 and 1, or by IMPALA's tanh, which makes little of penalties.
+    method: Literal["sign", "clamp", "soft_asymmetric"] = "sign"
 
 
 @register("preprocess", "clip_reward")
 class ClipReward(Transform):
     Config = ClipRewardConfig
+    config: ClipRewardConfig
 
     def forward(self, unroll: Unroll) -> Unroll:
         reward = unroll.reward
-        if self.config.method == "soft_asymmetric":  # IMPALA's, which makes little of penalties
-            squashed = (reward / 5).tanh()
-            return replace(unroll, reward=torch.where(reward < 0, 1.5 * squashed, 5 * squashed))
-        return replace(unroll, reward=reward.sign() if self.config.method == "sign" else reward.clamp(-1, 1))
+        match self.config.method:
+            case "sign":
+                clipped = reward.sign()
+            case "clamp":
+                clipped = reward.clamp(-1, 1)
+            case "soft_asymmetric":
+                squashed = (reward / 5).tanh()
+                clipped = torch.where(reward < 0, 1.5 * squashed, 5 * squashed)
+        return replace(unroll, reward=clipped)
 
 
 @settings
 class NormalizeRewardConfig:
-    gamma: Fraction | None = None  # null for the algorithm's own
-    clip: Positive = 10.0  # on the scaled reward
-    epsilon: Positive = 1e-8  # added to the variance
+    gamma: Fraction | None = None  # the discount of the running sum of rewards; null takes the algorithm's
+    clip: Positive = 10.0  # the largest size that a scaled reward may have
+    epsilon: Positive = 1e-8  # a small number that is added to the variance
 
 
 @register("preprocess", "normalize_reward")
@@ -50,6 +57,7 @@ class NormalizeReward(Transform):
     """
 
     Config = NormalizeRewardConfig
+    config: NormalizeRewardConfig
     running_return: Tensor
 
     def __init__(self, config: NormalizeRewardConfig, *, num_envs: int, gamma: float) -> None:
@@ -63,16 +71,16 @@ class NormalizeReward(Transform):
         least_width = self.moments.variance.sqrt().clamp(min=1)
         rewards = without_outliers(unroll.reward.flatten(), least_width, OUTLIER_WIDTHS)
         self.reward_moments.update(rewards)
-        returns = running_sums(
-            rewards.view_as(unroll.reward), self.gamma, ~unroll.ended, self.running_return, unroll.env_indices
-        )
+        rewards = rewards.view_as(unroll.reward)
+        returns = running_sums(rewards, self.gamma, ~unroll.ended, self.running_return, unroll.env_indices)
         self.moments.update(returns.flatten())
 
     def restart(self) -> None:
         self.running_return.zero_()
 
     def forward(self, unroll: Unroll) -> Unroll:
-        return replace(unroll, reward=(unroll.reward / self._deviation()).clamp_(-self.config.clip, self.config.clip))
+        scaled = unroll.reward / self._deviation()
+        return replace(unroll, reward=scaled.clamp_(-self.config.clip, self.config.clip))
 
     @property
     def reward_scale(self) -> float:

@@ -28,23 +28,26 @@ from rlzoo.unroll import Metrics, Obs, Unroll
 
 @settings
 class RNDConfig(BonusConfig):
-    newest_frame: Fixed[bool] = True  # of a stack of frames; otherwise all of them
-    # Filters, kernel and stride of each, in both networks.
+    newest_frame: Fixed[bool] = True  # whether the networks see only the newest of a stack of frames
+    # The filters, kernel size and stride of each convolution, in both the target and the predictor.
     convs: Fixed[list[Conv]] = field(default_factory=lambda: [(32, 8, 4), (64, 4, 2), (64, 3, 1)])
-    pad_images: Fixed[bool] = True  # as the network's setting of that name
-    padded: Fixed[bool] = False  # as TensorFlow's "same"
-    vector_layers: Fixed[list[Count]] = field(default_factory=lambda: [64, 64])  # the trunk for what is not an image
-    # Dense layers that only the predictor has.
+    pad_images: Fixed[bool] = True  # whether images are padded, as `network.pad_images` does for the policy
+    padded: Fixed[bool] = False  # whether each convolution pads its input, as TensorFlow's "same" does
+    # The widths of both networks' layers for observations that are not images.
+    vector_layers: Fixed[list[Count]] = field(default_factory=lambda: [64, 64])
+    # The widths of the dense layers that only the predictor has.
     predictor_layers: Fixed[Annotated[list[Count], Field(min_length=1)]] = field(default_factory=lambda: [64])
     outputs: Fixed[Count] = 64  # the width of the embedding
     # The predictor's training, by an optimiser like the policy's:
-    lr: Positive | None = None  # null for the same rate
-    epochs: Count = 4  # over each fresh unroll
-    minibatches: Count = 4  # in each
-    share: Annotated[float, Field(gt=0, le=1)] = 0.25  # of the fresh steps that each epoch takes
+    lr: Positive | None = None  # the predictor's learning rate; null takes the policy's
+    epochs: Count = 4  # the passes that the predictor makes over each fresh unroll
+    minibatches: Count = 4  # the gradient steps in each of the predictor's epochs
+    share: Annotated[float, Field(gt=0, le=1)] = 0.25  # the fraction of the fresh steps that each epoch takes
 
 
 class Embedding(nn.Module):
+    """The shape of both the target and the predictor."""
+
     def __init__(self, config: RNDConfig, entries: Spaces, hidden: list[int]) -> None:
         super().__init__()
         trunk = NetworkConfig(
@@ -69,61 +72,69 @@ class RND(Bonus):
     """Novelty is the error of a predictor that is learning to match a fixed random network."""
 
     Config = RNDConfig
+    config: RNDConfig
 
     def __init__(self, config: RNDConfig, *, policy: Acting, optimizer: Optimizer, **shared: Any) -> None:
         super().__init__(config, policy=policy, optimizer=optimizer, **shared)
         self.stacks = [name for name, space in self.entries.items() if config.newest_frame and _is_stack(space)]
-        seen = self.entries | {
-            name: spaces.Box(0, 255, (1, *shape_of(self.entries[name])[1:]), np.uint8) for name in self.stacks
-        }
-        self.target, self.predictor = Embedding(config, seen, []), Embedding(config, seen, config.predictor_layers)
-        for ours, theirs in zip(self.target.encoder.entries, self.predictor.encoder.entries, strict=True):
-            if shared_statistics := getattr(theirs, "standardizer", None):
-                ours.standardizer = shared_statistics
+        inputs = self.entries | {name: _one_frame_of(self.entries[name]) for name in self.stacks}
+        self.target = Embedding(config, inputs, hidden=[])
+        self.predictor = Embedding(config, inputs, hidden=config.predictor_layers)
+        for of_target, of_predictor in zip(self.target.encoder.entries, self.predictor.encoder.entries, strict=True):
+            if standardizer := getattr(of_predictor, "standardizer", None):  # both see the same normalised input
+                of_target.standardizer = standardizer
         self.target.requires_grad_(False)
         self.dtype = policy.trunk_dtype
-        (self.double() if self.dtype == torch.float64 else self).to(policy.device)
+        if self.dtype == torch.float64:
+            self.double()
+        self.to(policy.device)
         self.optimizer = optimizer.sibling("predictor", self.predictor.parameters(), config.lr)
         self.summaries = [module for module in policy.modules() if isinstance(module, PredictorSummary)]
-        self._show()
+        self._update_summaries()
 
     @classmethod
     def policy_needs(cls, config: RNDConfig) -> dict[str, Any]:
         return super().policy_needs(config) | {"predictor_shape": (config.outputs, config.predictor_layers[-1])}
 
     def novelty(self, unroll: Unroll, *, fresh: bool) -> Tensor:
-        frames = self._frames(unroll)
+        frames = self._with_own_inputs(unroll)
         if fresh:
-            # First, so that the rewards and every epoch of training share one pass of the target.
-            self.predictor.encoder.fit({name: x[1:].flatten(0, 1)[None] for name, x in frames.obs.items()})
+            # First, so that one pass of the target serves the rewards and every epoch of training.
+            self.predictor.encoder.fit({name: x[None] for name, x in _reached(frames).items()})
             if unroll.warm_up:
                 return torch.zeros_like(unroll.reward)
-        both = self.optimizer.shards.map(self._target_and_error, frames)
-        if fresh:
-            self._lesson = {name: x[1:].flatten(0, 1) for name, x in frames.obs.items()}, both[..., :-1].flatten(0, 1)
-        return both[..., -1]
+        target_and_error = self.optimizer.shards.map(self._target_and_error, frames)
+        if fresh:  # for `learn`
+            self._fresh_obs = _reached(frames)
+            self._fresh_targets = target_and_error[..., :-1].flatten(0, 1)
+        return target_and_error[..., -1]
 
-    def _frames(self, unroll: Unroll) -> Unroll:
-        obs = {
-            name: unroll.obs[name][:, :, -1:].contiguous() if name in self.stacks else unroll.obs[name]
-            for name in self.entries
-        }
+    def _with_own_inputs(self, unroll: Unroll) -> Unroll:
+        """Return the unroll with only the entries and frames that the two networks see."""
+        obs = {name: unroll.obs[name] for name in self.entries}
+        for name in self.stacks:
+            obs[name] = obs[name][:, :, -1:].contiguous()
         return replace(unroll, obs=obs)
 
     def _target_and_error(self, part: Unroll) -> Tensor:
-        obs = {name: x[1:].flatten(0, 1) for name, x in part.obs.items()}
+        """Return [T, B, outputs + 1]: the target's embedding, and then the predictor's error."""
+        obs = _reached(part)
         target = self.target(obs, self.dtype)
         error = (self.predictor(obs, self.dtype) - target).square().mean(1, keepdim=True)
         return torch.cat([target, error], 1).unflatten(0, part.reward.shape)
 
     def learn(self, unroll: Unroll) -> Metrics:
         """Train on the fresh unroll alone. Replay would make rewarded places look stale, and drive the policy off."""
-        config, count, losses = self.config, math.ceil(self.config.share * unroll.steps), []
-        bind = StaticLoss if type(self) is RND else partial
+        config = self.config
+        count = math.ceil(config.share * unroll.steps)
+        bind = StaticLoss if type(self) is RND else partial  # a subclass's loss may be unfit for a CUDA graph
+        losses = []
         for _ in range(config.epochs):
-            for index in torch.randperm(unroll.steps)[:count].tensor_split(min(config.minibatches, count)):
-                losses.append(self.optimizer.step(bind(self._loss, *self._lesson), index)["loss"])
-        self._show()
+            chosen = torch.randperm(unroll.steps)[:count]
+            for index in chosen.tensor_split(min(config.minibatches, count)):
+                loss = bind(self._loss, self._fresh_obs, self._fresh_targets)
+                losses.append(self.optimizer.step(loss, index)["loss"])
+        self._update_summaries()
         return super().learn(unroll) | {"predictor_loss": torch.stack(losses).mean()}
 
     def _loss(self, obs: Obs, target: Tensor, index: Tensor) -> Metrics:
@@ -132,13 +143,24 @@ class RND(Bonus):
         return {"loss": (predicted - target.index_select(0, index)).square().mean()}
 
     @torch.no_grad()
-    def _show(self) -> None:
+    def _update_summaries(self) -> None:
+        """Copy the predictor's last layer into a policy that takes it as an input."""
         for summary in self.summaries:
             summary.weight.copy_(self.predictor.last.weight)
             summary.bias.copy_(self.predictor.last.bias)
 
 
+def _reached(unroll: Unroll) -> Obs:
+    """Return observations 1 to T, as one batch of [T * B, ...]."""
+    return {name: x[1:].flatten(0, 1) for name, x in unroll.obs.items()}
+
+
+def _one_frame_of(stack: Space) -> spaces.Box:
+    return spaces.Box(0, 255, (1, *shape_of(stack)[1:]), np.uint8)
+
+
 def _is_stack(space: Space) -> bool:
     """Return whether the first axis of a uint8 image counts frames. Three channels are taken for colours."""
     layout = image_layout(space) or ""
-    return space.dtype == np.uint8 and (layout.startswith("S") or (layout == "CHW" and shape_of(space)[0] != 3))
+    has_frames_first = layout.startswith("S") or (layout == "CHW" and shape_of(space)[0] != 3)
+    return space.dtype == np.uint8 and has_frames_first

@@ -22,7 +22,7 @@ class Transform(nn.Module):
         self.config = config
 
     def fit(self, unroll: Unroll) -> None:
-        """Learn from a fresh unroll, whose columns are the environments in `unroll.env_indices`. Each is seen once."""
+        """Learn from a fresh unroll of the environments in `unroll.env_indices`. Each unroll is seen once."""
 
     def take_in(self, unroll: Unroll) -> Unroll:
         """Fit a fresh unroll, and return it changed."""

@@ -16,8 +16,9 @@ class Threads(Collector):
 
     def __init__(self, config: BackendConfig, job: Job) -> None:
         super().__init__(config, job)
-        self.actors = {Actor(job, envs): ThreadPoolExecutor(1) for envs in self.shares(default_workers=4)}
-        self.open: deque[list[Future]] = deque()
+        # `shares` gives each actor its environments. With one thread each, actors run their calls in order.
+        self.actors = {Actor(job, indices): ThreadPoolExecutor(1) for indices in self.shares(default_workers=4)}
+        self.open: deque[list[Future]] = deque()  # for each call that is open, every actor's result
 
     def submit(self, call: Call) -> None:
         call = deepcopy(call)  # the learner may overwrite its weights before they are used

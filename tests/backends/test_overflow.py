@@ -5,16 +5,16 @@ from types import SimpleNamespace
 import pytest
 
 import rlzoo
-from rlzoo.backends.writer import Writer
+from rlzoo.backends.overflow import OverflowQueue
 
 from helpers import episodes, metrics, toy, trainer_for, wait_for
 
 
 def offered(overflow, count, size=2):
-    writer = Writer(None, deque(), size, overflow, seed=0)
+    queue = OverflowQueue(None, deque(), size, overflow, seed=0)
     for number in range(count):
-        writer.offer(SimpleNamespace(tally=number))
-    return [unroll.stats for unroll in writer.waiting], writer.dropped
+        queue.offer(SimpleNamespace(stats=number))
+    return [unroll.stats for unroll in queue.waiting], queue.dropped
 
 
 def test_each_strategy_discards_its_own_end_and_only_from_a_full_queue():
@@ -25,16 +25,17 @@ def test_each_strategy_discards_its_own_end_and_only_from_a_full_queue():
     assert 450 < newcomers_lost < 550
 
 
-@pytest.mark.parametrize("backend", ["inline", "processes"])
+@pytest.mark.parametrize("backend", ["inline", pytest.param("processes", marks=pytest.mark.slow)])
 def test_actors_play_on_while_the_learner_is_busy(backend):
-    with trainer_for("env=cartpole", f"backend={backend}", "backend.overflow=keep_latest") as trainer:
+    small = [*toy("Counter"), "num_envs=1", "unroll_length=16"]
+    with trainer_for(*small, f"backend={backend}", "backend.overflow=keep_latest") as trainer:
         collector = trainer.collector
         collector.collect()
-        wait_for(lambda: len(collector.writer.dropped) > 5)
+        wait_for(lambda: len(collector.overflow_queue.dropped) > 5)
         collector.collect()
         assert len(collector.discarded) > 5
         assert len(collector.ready) <= 2
-    assert not any(thread.name == "rlzoo-writer" for thread in threading.enumerate())
+    assert not any(thread.name == "rlzoo-overflow" for thread in threading.enumerate())
 
 
 def test_discarded_steps_and_episodes_are_counted_and_the_run_resumes():

@@ -11,31 +11,37 @@ from rlzoo.unroll import Unroll, UnrollStats
 Overflow = Literal["block", "keep_latest", "keep_oldest", "alternating"]
 
 
-class Writer:
+class OverflowQueue:
     """A thread that takes unrolls as they come, and discards one whenever more than `size` are waiting."""
 
     def __init__(self, produce: Callable[[], Unroll], waiting: deque[Unroll], size: int, overflow: Overflow, seed: int):
-        self.produce, self.waiting, self.size, self.overflow = produce, waiting, size, overflow
+        self.produce = produce
+        self.waiting = waiting
+        self.size = size
+        self.overflow = overflow
         self.dropped: list[UnrollStats] = []
-        self._coin, self._changed = random.Random(seed), threading.Condition()
+        self._rng = random.Random(seed)
+        self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._error: Exception | None = None
 
     def take(self) -> tuple[Unroll, list[UnrollStats]]:
         """Return the oldest unroll that is waiting, and what has been discarded since the last call."""
         if not self._thread:
-            self._thread = threading.Thread(target=self._run, name="rlzoo-writer", daemon=True)
+            self._thread = threading.Thread(target=self._run, name="rlzoo-overflow", daemon=True)
             self._thread.start()
         with self._changed:
             self._changed.wait_for(lambda: self.waiting or self._error)
             if self._error:
                 raise self._error
-            dropped, self.dropped = self.dropped, []
+            dropped = self.dropped
+            self.dropped = []
             return self.waiting.popleft(), dropped
 
     def pause(self) -> None:
         """Return once the thread has ended. The next `take` starts another."""
-        thread, self._thread = self._thread, None
+        thread = self._thread
+        self._thread = None  # which tells it to end
         if thread:
             thread.join()
 
@@ -43,12 +49,14 @@ class Writer:
         with self._changed:
             self.waiting.append(unroll)
             while len(self.waiting) > self.size:
-                keep_latest = (
-                    self._coin.random() < 0.5 if self.overflow == "alternating" else self.overflow == "keep_latest"
-                )
-                lost = self.waiting.popleft() if keep_latest else self.waiting.pop()
+                lost = self.waiting.popleft() if self._keeps_latest() else self.waiting.pop()
                 self.dropped.append(lost.stats)
             self._changed.notify()
+
+    def _keeps_latest(self) -> bool:
+        if self.overflow == "alternating":
+            return self._rng.random() < 0.5
+        return self.overflow == "keep_latest"
 
     def _run(self) -> None:
         try:
