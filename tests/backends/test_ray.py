@@ -12,6 +12,7 @@ import torch
 
 import rlzoo
 from rlzoo.backends.local_ray import connected
+from rlzoo.runtime.environ import variables_set
 from rlzoo.runtime.process import STOP_SIGNALS
 
 from helpers import (
@@ -35,6 +36,13 @@ POLE = ["env=gym", "env.id=CartPole-v1", "env.max_episode_steps=20"]
 LOCK_STEP = ["algo=ppo", *POLE, "num_envs=4", "unroll_length=16", "precision=fp64"]
 COUNTER = ["env=gym", "env.id=toy_envs:Counter-v0"]  # for a process that has not imported the toy tasks
 ONE = ["backend=ray", "num_envs=1", "unroll_length=16"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def equal_priority():
+    """Ray lowers its workers' priority, so on a busy machine they would starve, and seem stuck."""
+    with variables_set({"RAY_worker_niceness": "0"}):
+        yield
 
 
 @pytest.fixture(scope="module")
