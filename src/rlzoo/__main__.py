@@ -65,8 +65,8 @@ def _importing_from_here(words: list[str]) -> Iterator[None]:
     """Let the `rlzoo` script find `env.id=module:ID` in the working directory, as `python -m rlzoo` does."""
     # That directory may be someone else's run, from which nothing is imported unless the user asks.
     opens_a_run = any(word in COMMANDS or re.match(r"\+*resume=(?!auto$)", word) for word in words)
-    asks = any(re.match(r"\+*(trust=true$|(test\.)?env(\.id)?=)", word, re.IGNORECASE) for word in words)
-    if sys.flags.safe_path or (opens_a_run and not asks):
+    user_asks = any(re.match(r"\+*(trust=true$|(test\.)?env(\.id)?=)", word, re.IGNORECASE) for word in words)
+    if sys.flags.safe_path or (opens_a_run and not user_asks):
         yield
         return
     here = str(Path.cwd())
@@ -77,35 +77,39 @@ def _importing_from_here(words: list[str]) -> Iterator[None]:
         sys.path.remove(here)
 
 
+# Each command imports what it needs, so that `--help`, `list` and a mistyped option do not wait for torch.
+
+
 def _dispatch(args: argparse.Namespace) -> None:
     command, *rest = args.words or [""]
     if command == "list":
         _list(rest, args.config_dir)
-        return
-    if command in ("report", "plot"):
+    elif command in ("report", "plot"):
         _summarise(command, rest)
-        return
-    if command and "=" not in command and not command.startswith("~") and command not in COMMANDS:
-        raise ConfigError(f"{unknown('command', command, COMMANDS)} Training needs no command, only overrides.")
-
-    if command not in COMMANDS and not args.multirun:  # a wrong option is named before torch has to load
-        from rlzoo.config.catalog import Catalog
-        from rlzoo.config.overrides import Overrides
-
-        Catalog(args.config_dir).checked_choices(Overrides.parse(args.words))
-
-    from omegaconf import OmegaConf
-
-    if command in COMMANDS:
+    elif command in ("evaluate", "play", "export"):
         _use_saved_run(command, rest, args.config_dir)
-    elif args.cfg:
-        _show(OmegaConf.to_yaml(rlzoo.compose(*args.words, config_dirs=args.config_dir)))
+    elif command and "=" not in command and not command.startswith("~"):
+        raise ConfigError(f"{unknown('command', command, COMMANDS)} Training needs no command, only overrides.")
     elif args.multirun:
         from rlzoo.sweeps.multirun import sweep
 
         sweep(args.words, args.config_dir)
     else:
-        rlzoo.train(rlzoo.compose(*args.words, config_dirs=args.config_dir))
+        _train(args.words, args.config_dir, only_print=bool(args.cfg))
+
+
+def _train(overrides: list[str], config_dirs: list[str], *, only_print: bool) -> None:
+    from omegaconf import OmegaConf
+
+    from rlzoo.config.catalog import Catalog
+    from rlzoo.config.overrides import Overrides
+
+    Catalog(config_dirs).checked_choices(Overrides.parse(overrides))  # before composing, which imports torch
+    config = rlzoo.compose(*overrides, config_dirs=config_dirs)
+    if only_print:
+        _show(OmegaConf.to_yaml(config))
+    else:
+        rlzoo.train(config)
 
 
 def _use_saved_run(command: str, words: list[str], config_dirs: list[str]) -> None:
@@ -113,9 +117,11 @@ def _use_saved_run(command: str, words: list[str], config_dirs: list[str]) -> No
 
     if not words:
         raise ConfigError(f"{command} needs a run's folder: python -m rlzoo {command} RUN_DIR")
-    (run, *lines), of_the_run = words, re.compile(rf"[+~]*({'|'.join(GROUPS)}|device|precision)\b").match
-    overrides = list(filter(of_the_run, lines))
-    options = {key: value for key, value in _options(lines).items() if not of_the_run(key)}
+    run, *lines = words
+    # Some words override the run's config. The others are the command's own options.
+    config_key = re.compile(rf"[+~]*({'|'.join(GROUPS)}|device|precision)\b")
+    overrides = [line for line in lines if config_key.match(line)]
+    options = {key: value for key, value in _options(lines).items() if not config_key.match(key)}
     if "config_dirs" in options or "run" in options:
         raise ConfigError(f"Name folders as in: python -m rlzoo {command} RUN_DIR --config-dir DIR")
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
@@ -142,6 +148,7 @@ def _summarise(command: str, words: list[str]) -> None:
 
 
 def _options(lines: list[str]) -> dict[str, Any]:
+    """Return words such as `episodes=5` as keyword arguments."""
     from rlzoo.config.overrides import parse_line, with_path_quoted
 
     options = {}
@@ -164,7 +171,8 @@ def _list(groups: list[str], config_dirs: list[str]) -> None:
             raise unknown("group", group, GROUPS)
         games = dict.fromkeys(atari_games() if group == "env" else (), "An Atari game.")
         for name, description in (catalog.describe(group) | games).items():
-            _show(f"{f'{group}={name}':32} {description}\n")
+            choice = f"{group}={name}"
+            _show(f"{choice:32} {description}\n")
 
 
 def _show(text: str) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MOST_LISTED = 30  # options in one message
+
 
 class RlzooError(Exception):
     """The base of rlzoo's own errors."""
@@ -24,9 +26,12 @@ def unknown(what: str, name: str, known: Iterable[str], prefix: str = "") -> Con
         hint = f"Did you mean '{prefix}{by_lower_case[nearest[0]]}'?"
     else:
         options = list(by_lower_case.values())
-        hint = f"Choose from: {', '.join(options[:30]) or 'nothing'}{', ...' if len(options) > 30 else '.'}"
+        listed = ", ".join(options[:MOST_LISTED]) or "nothing"
+        ending = ", ..." if len(options) > MOST_LISTED else "."
+        hint = f"Choose from: {listed}{ending}"
     return ConfigError(f"Unknown {what} '{prefix}{name}'. {hint}")
 
 
 def missing_extra(user: str, extra: str) -> ConfigError:
+    """Return the error for a feature, named by `user`, whose optional libraries are not installed."""
     return ConfigError(f"{user} needs the {extra} extra. In rlzoo's clone: pip install -e '.[{extra}]'")

@@ -60,10 +60,6 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         raise ConfigError(f"{key} {first['msg'].removeprefix('Input ')}, got {first['input']!r}.") from None
 
 
-_adapter: Callable[[type], pydantic.TypeAdapter] = cache(pydantic.TypeAdapter)
-_types: Callable[[type], dict[str, Any]] = cache(get_type_hints)
-
-
 def defaults(schema: type) -> dict[str, Any]:
     """Return the default of each field that has one, as plain values."""
     values = {}
@@ -80,18 +76,35 @@ def plain(value: Any) -> Any:
         return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return value
 
 
 def keys(schema: type) -> list[str]:
+    """Return the names of a dataclass's settings."""
     return [field.name for field in dataclasses.fields(schema)]
 
 
 def _refuse_unknown_keys(schema: type, values: Mapping[str, Any], prefix: str) -> None:
-    types = _types(schema)
+    sections = _sections(schema)
     for key, value in values.items():
-        if key not in keys(schema):
-            raise unknown("key", str(key), keys(schema), prefix)
-        for option in get_args(types[key]) if isinstance(types[key], UnionType) else [types[key]]:
-            if isinstance(option, type) and dataclasses.is_dataclass(option) and isinstance(value, Mapping):
-                _refuse_unknown_keys(option, value, f"{prefix}{key}.")
+        if key not in sections:
+            raise unknown("key", str(key), sections, prefix)
+        for section in sections[key]:
+            if isinstance(value, Mapping):
+                _refuse_unknown_keys(section, value, f"{prefix}{key}.")
+
+
+def _find_sections(schema: type) -> dict[str, list[type]]:
+    """Return for each field the dataclasses that it may hold, which for a plain value are none."""
+    hints = get_type_hints(schema)
+    sections = {}
+    for key in keys(schema):
+        options = get_args(hints[key]) if isinstance(hints[key], UnionType) else [hints[key]]
+        sections[key] = [option for option in options if isinstance(option, type) and dataclasses.is_dataclass(option)]
+    return sections
+
+
+_adapter: Callable[[type], pydantic.TypeAdapter] = cache(pydantic.TypeAdapter)
+_sections: Callable[[type], dict[str, list[type]]] = cache(_find_sections)

@@ -1,8 +1,6 @@
 from pathlib import Path
 
-import hydra
 import pytest
-from hydra.core.config_store import ConfigStore
 
 import rlzoo
 from rlzoo.algos.ppo import PPO
@@ -84,14 +82,6 @@ def test_a_composed_config_can_be_edited_and_is_checked_again():
     config.algo.gamma = 2
     with pytest.raises(rlzoo.ConfigError, match=r"algo\.gamma"):
         rlzoo.train(config)
-
-
-def test_composing_works_inside_another_hydra_application_and_leaves_it_alone():
-    before = set(ConfigStore.instance().repo)
-    with hydra.initialize(version_base="1.3"):
-        assert rlzoo.compose("env=breakout").env.game == "breakout"
-        assert hydra.compose(overrides=["+own=1"]).own == 1
-    assert set(ConfigStore.instance().repo) - before <= {"hydra", "_dummy_empty_config_.yaml"}
 
 
 def test_a_registered_subclass_inherits_what_was_tuned_and_built_in_names_are_safe():

@@ -14,23 +14,23 @@ defaults:
   - algo: vtrace
   - experiment: null
 
-seed: 0 # of the weights, the environments, the actions and the batches
-total_steps: 10_000_000 # a step is one action in one environment
-max_seconds: null # a limit on this launch, counted from its first step
-max_steps: null # a limit on this launch
-warmup_steps: 0 # uniformly random steps that only fit the normalisers
-num_envs: 16 # in all, whichever actors have them
-unroll_length: 32 # steps of each environment in a cycle
+seed: 0 # seeds the weights, the environments, the actions and the batches
+total_steps: 10_000_000 # how many steps the run takes in all; a step is one action in one environment
+max_seconds: null # stop this launch so many seconds after its first step; the run can be resumed
+max_steps: null # stop this launch after so many steps; the run can be resumed
+warmup_steps: 0 # how many uniformly random steps are played first, only to fit the normalisers
+num_envs: 16 # how many environments are played at once, over all actors
+unroll_length: 32 # how many steps each environment takes in a cycle
 
-method: null # what logs and reports call it; null names the learner, the bonus and the curriculum
-run_dir: null # null makes a new folder under ./runs
+method: null # the method's name in logs and reports; null names the learner, the bonus and the curriculum
+run_dir: null # the folder that holds the run; null makes a new one under ./runs
 resume: null # a run folder to continue; auto continues run_dir if it holds a run
 init_from: null # a run folder or checkpoint whose weights start a new run
-init_optimizer: false # take its optimiser's state too
+init_optimizer: false # also take the optimiser's state from init_from
 trust: false # let a saved config import the module of its environment, or join its cluster
 
-device: auto # auto, cpu, cuda
-precision: auto # auto, bf16, fp32, fp64
-threads: null # of a learner on the CPU; null chooses by the network and the cores
-deterministic: false # deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible
+device: auto # where the learner computes; auto takes a GPU if there is one
+precision: auto # the number format that the network computes in; auto chooses by the device and the network
+threads: null # how many threads a learner on the CPU uses; null chooses by the network and the cores
+deterministic: false # use deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible
 cuda_graphs: auto # on a GPU, launch each acting and learning step as one graph; auto does so for the built-in network

@@ -1,4 +1,4 @@
-"""From a config to recipes for its environments, and for their tests."""
+"""From a config to factories of its environments, and of their tests."""
 
 import logging
 from contextlib import closing
@@ -24,7 +24,9 @@ log = logging.getLogger(__name__)
 
 
 def build_envs(env: dict[str, Any], preprocess: dict[str, Any], mask: str | None = None) -> Wrapped:
-    (part, own), entries = choose("env", env), choose_entries(preprocess)
+    """Return a factory of the environments that `env` describes, inside the wrappers among `preprocess`."""
+    part, env_config = choose("env", env)
+    entries = choose_entries(preprocess)
     for key, entry in entries.items():
         if not issubclass(entry.part, Wrapper | Transform | AtariFrames | NormalizeObs | RescaleAction):
             raise ConfigError(f"preprocess.{key} must be a Wrapper or a Transform. {entry.part.__name__} is neither.")
@@ -32,36 +34,41 @@ def build_envs(env: dict[str, Any], preprocess: dict[str, Any], mask: str | None
     if issubclass(part, Atari):
         if not frames:
             raise ConfigError("Atari games need the `atari` entry. Put yours after it: 'preprocess=[atari,NAME]'.")
-        source = part(own, frames)
+        source = part(env_config, frames)
     elif frames:
         raise ConfigError(f"preprocess.atari is for games chosen by name, such as env=pong, not env={env['name']}.")
+    elif issubclass(part, gymnasium.Env):
+        source = Gym(env_config, EnvSpec(part.__name__, part))
     else:
-        source = Gym(own, EnvSpec(part.__name__, part)) if issubclass(part, gymnasium.Env) else part(own)
-    return Wrapped(
-        source, [entry for entry in entries.values() if issubclass(entry.part, Wrapper)], mask and mask.strip("/")
-    )
+        source = part(env_config)
+    wrappers = [entry for entry in entries.values() if issubclass(entry.part, Wrapper)]
+    return Wrapped(source, wrappers, mask and mask.strip("/"))
 
 
 def envs_of(config: RunConfig, env: dict[str, Any] | None = None) -> Wrapped:
-    """Return the recipe for a run's environments, or for others with the same preprocessing and mask."""
+    """Return the factory of a run's environments, or of others with the same preprocessing and mask."""
     return build_envs(env or config.env, config.preprocess, config.network.get("action_mask"))
 
 
 def build_tests(
     config: RunConfig, env: dict[str, Any], levels: list[str] | str | None, policy: Acting
 ) -> dict[str, Wrapped]:
-    """Return recipes for `env`, under the name "", and for its zero-shot tests. Each is tried now, not hours later."""
-    if isinstance(source := envs_of(config, env).source, EnvSource):
+    """Return factories of `env`, under the name "", and of its zero-shot tests. Each is tried now, not hours later."""
+    source = envs_of(config, env).source
+    if isinstance(source, EnvSource):
         env = merged(env, source.when_tested())
-    tests, names = {"": envs_of(config, env)}, [levels] if isinstance(levels, str) else levels
+    tests = {"": envs_of(config, env)}
     if env != config.env and not _fits(tests[""], policy):
         raise ConfigError("test.env changes the observations' shapes or the actions, so the policy cannot play it.")
-    if not isinstance(family := tests[""].source, LevelFamily):
+    names = [levels] if isinstance(levels, str) else levels
+    family = tests[""].source
+    if not isinstance(family, LevelFamily):
         if names:
             raise ConfigError(f"env={env['name']} has no test levels.")
         return tests
     for name, changes in family.tests(names).items():
-        if _fits(make_envs := envs_of(config, merged(env, changes)), policy):
+        make_envs = envs_of(config, merged(env, changes))
+        if _fits(make_envs, policy):
             tests[name] = make_envs
         elif names:
             raise ConfigError(f"The policy cannot play {name}, whose observations have another shape.")
@@ -77,8 +84,9 @@ def _fits(make_envs: MakeEnvs, policy: Acting) -> bool:
         return same and probe.action_space == policy.action_space
 
 
-def find_entry(preprocess: dict[str, Any], kind: type) -> Any:
-    found = {key: own for key, (part, own) in choose_entries(preprocess).items() if part is kind}
+def find_entry(preprocess: dict[str, Any], part: type) -> Any:
+    """Return the settings of the one entry of this class, or None."""
+    found = {key: entry.config for key, entry in choose_entries(preprocess).items() if entry.part is part}
     if len(found) > 1:
         raise ConfigError(f"preprocess can hold only one of {' and '.join(found)}.")
     return next(iter(found.values()), None)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
 from rlzoo import registry, schema
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
@@ -30,10 +30,10 @@ class Change(NamedTuple):
 def with_moved_files(saved: Values, checkpoint: Path) -> Values:
     """Return a checkpoint's config with the environments' files found again, if they have moved along with the run."""
     old_folder = saved.get("run_dir")
-    holders = [folder.parent for folder in checkpoint.resolve().parents if folder.name == Folders.CHECKPOINTS]
-    if not (isinstance(old_folder, str) and holders):
+    run_folders = [folder.parent for folder in checkpoint.resolve().parents if folder.name == Folders.CHECKPOINTS]
+    if not (isinstance(old_folder, str) and run_folders):
         return saved
-    new_folder = holders[0]
+    new_folder = run_folders[0]
 
     def followed(value: Any) -> Any:
         if isinstance(value, dict):
@@ -54,20 +54,20 @@ def with_saved_forms(saved: Values, wanted: Values) -> Values:
     if saved["network"].get("raw_encoder") and wanted["network"].get("raw_encoder") is False:
         # Such a network once went without the kind's default layers too.
         wanted["network"] = saved["network"] | {"name": wanted["network"]["name"]}
-    teachers = [config["curriculum"].get("teacher") or {} for config in (saved, wanted)]
-    sections = [
-        (saved["network"], wanted["network"]),
-        (saved["intrinsic"], wanted["intrinsic"]),
-        (teachers[0].get("network", {}), teachers[1].get("network", {})),
-    ]
-    for old, new in sections:
+    for old, new in zip(_network_sections(saved), _network_sections(wanted), strict=True):
         for key, (former, present) in _CHANGED_DEFAULTS.items():
             if key in old and old[key] == former and new.get(key, present) == present:
                 new[key] = former
     return wanted
 
 
+def _network_sections(config: Values) -> list[Values]:
+    teacher = config["curriculum"].get("teacher") or {}
+    return [config["network"], config["intrinsic"], teacher.get("network", {})]
+
+
 def check_resumable(saved: Values, wanted: Values) -> None:
+    """Refuse a change to a setting that the saved state depends on."""
     if change := next(_in_run(saved, wanted), None):
         raise ConfigError(
             f"A resumed run cannot change {change.key} from {change.saved} to {change.wanted}. "
@@ -81,7 +81,8 @@ def part_changes(group: str, saved: Values, wanted: Values, key: str) -> Iterato
         yield Change(f"{key}.name", saved.get("name"), name)
         return
     # Settings without a name are laid on another player's, whose part could be any.
-    for part in [registry.lookup(group, name)] if name else registry.parts(group).values():
+    parts = [registry.lookup(group, name)] if name else list(registry.parts(group).values())
+    for part in parts:
         yield from _in_section(schema_of(part), saved, wanted, f"{key}.", all_fixed=group == "network")
 
 
@@ -90,13 +91,16 @@ def _in_run(saved: Values, wanted: Values) -> Iterator[Change]:
         if group != "backend":  # which only decides where the work is done
             yield from part_changes(group, saved[group], wanted[group], group)
     yield from _in_section(RunConfig, saved, wanted, "")
-    before, after = saved["preprocess"], wanted["preprocess"]
+    before = saved["preprocess"]
+    after = wanted["preprocess"]
     if list(before) != list(after):
         yield Change("preprocess", list(before), list(after))
         return
     for key in after:
-        old, new = ({"name": key} | side[key] for side in (before, after))
-        yield from part_changes("preprocess", old, new, f"preprocess.{key}")
+        default_name = {"name": key}
+        yield from part_changes(
+            "preprocess", default_name | before[key], default_name | after[key], f"preprocess.{key}"
+        )
 
 
 def _is_same(old: Any, new: Any) -> bool:
@@ -108,23 +112,37 @@ def _is_same(old: Any, new: Any) -> bool:
 def _in_section(
     settings: type, saved: Values, wanted: Values, prefix: str, all_fixed: bool = False
 ) -> Iterator[Change]:
-    hints, defaults = get_type_hints(settings, include_extras=True), schema.defaults(settings)
-    saved, wanted = defaults | saved, defaults | wanted
+    """Yield the changes to the `Fixed` fields of the dataclass `settings`, and to those of its sections."""
+    hints = get_type_hints(settings, include_extras=True)
+    defaults = schema.defaults(settings)
     for name in schema.keys(settings):
-        key, old, new = prefix + name, saved.get(name), wanted.get(name)
-        if _is_same(old, new):
-            continue
-        marks = getattr(hints[name], "__metadata__", ())
-        hint, fixed = get_args(hints[name])[0] if marks else hints[name], all_fixed or schema.FIXED in marks
-        section = next((option for option in (hint, *get_args(hint)) if is_dataclass(option)), None)
-        if group := next((mark.group for mark in marks if isinstance(mark, schema.PartOf)), None):
-            yield from part_changes(group, saved[name], wanted[name], key)
-        elif not (isinstance(section, type) and isinstance(old, dict) and isinstance(new, dict)):
-            yield from [Change(key, old, new)] if fixed else []
-        elif get_origin(hint) is not dict:
-            yield from _in_section(section, old, new, f"{key}.", all_fixed)
-        elif fixed and list(old) != list(new):
-            yield Change(key, list(old), list(new))
-        else:
-            for entry in (entry for entry in new if entry in old):
+        old = saved.get(name, defaults.get(name))
+        new = wanted.get(name, defaults.get(name))
+        if not _is_same(old, new):
+            yield from _in_field(hints[name], Change(prefix + name, old, new), all_fixed)
+
+
+def _in_field(hint: Any, change: Change, all_fixed: bool) -> Iterator[Change]:
+    """Yield what is forbidden in a change to one field, whose type is `hint`."""
+    key, old, new = change
+    marks: list[Any] = []
+    if get_origin(hint) is Annotated:
+        hint, *marks = get_args(hint)
+    for mark in marks:
+        if isinstance(mark, schema.PartOf):
+            yield from part_changes(mark.group, old, new, key)
+            return
+
+    is_fixed = all_fixed or schema.FIXED in marks
+    section = next((option for option in (hint, *get_args(hint)) if is_dataclass(option)), None)
+    if not (isinstance(section, type) and isinstance(old, dict) and isinstance(new, dict)):
+        if is_fixed:  # a plain value, or a section that has come or gone
+            yield change
+    elif get_origin(hint) is not dict:
+        yield from _in_section(section, old, new, f"{key}.", all_fixed)
+    elif is_fixed and list(old) != list(new):  # a dictionary of sections, whose names are fixed
+        yield Change(key, list(old), list(new))
+    else:
+        for entry in new:
+            if entry in old:
                 yield from _in_section(section, old[entry], new[entry], f"{key}.{entry}.", all_fixed)

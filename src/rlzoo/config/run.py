@@ -14,15 +14,16 @@ from rlzoo.runs.checkpoints import CheckpointConfig
 from rlzoo.runs.periodic import Period
 from rlzoo.schema import Count, Fixed, Positive, Whole, parse, plain, settings
 
+# The groups that hold one part, under `name`. `preprocess` holds any number.
 NAMED_GROUPS = tuple(group for group in registry.PACKAGES if group != "preprocess")
 
 
 @settings
 class EvaluationConfig:
-    episodes: Count = 100  # for each test
-    num_envs: Count = 16  # that share them out
+    episodes: Count = 100  # how many episodes each test plays
+    num_envs: Count = 16  # how many environments play those episodes side by side
     greedy: bool = False  # take the likeliest action in place of sampling
-    max_episode_steps: Count = 100_000  # an episode still going is scored as it stands
+    max_episode_steps: Count = 100_000  # an episode still going after this many steps is scored as it stands
     levels: list[str] | str | None = None  # the zero-shot tests of a level family; null for its usual ones
     verbose: bool = False  # log a line for each episode
 
@@ -99,10 +100,12 @@ def schema_of(part: Any) -> type:
 
 
 def choose(group: str, values: dict[str, Any], prefix: str | None = None) -> Choice:
+    """Return the part that `values` names, with its checked settings. Errors name their key after `prefix`."""
     if "name" not in values:
         raise ConfigError(f"{group}.name needs a value.")
-    part, own = registry.lookup(group, values["name"]), {key: value for key, value in values.items() if key != "name"}
-    return Choice(part, parse(schema_of(part), own, prefix or f"{group}."))
+    part = registry.lookup(group, values["name"])
+    own_values = {key: value for key, value in values.items() if key != "name"}
+    return Choice(part, parse(schema_of(part), own_values, prefix or f"{group}."))
 
 
 def choose_entries(preprocess: dict[str, Any]) -> dict[str, Choice]:

@@ -24,8 +24,9 @@ def check_trusted(saved: dict[str, Any], wanted: dict[str, Any]) -> None:
     """Refuse a module that comes from the saved config, and not from the user's overrides."""
     if wanted["trust"]:
         return
-    before, now = (named_modules(schema.parse(RunConfig, values)) for values in (saved, wanted))
-    if modules := sorted((before & now) - sys.modules.keys()):
+    saved_modules = named_modules(schema.parse(RunConfig, saved))
+    wanted_modules = named_modules(schema.parse(RunConfig, wanted))
+    if modules := sorted((saved_modules & wanted_modules) - sys.modules.keys()):
         raise ConfigError(
             f"This run's config would import the module '{modules[0]}', which runs its code. "
             "Add trust=true if you trust it. In Python, you can also import it first."

@@ -31,14 +31,14 @@ def learning_curves(groups: Mapping[Group, str], axis: str, common_step: int | N
     return _data_url(axes)
 
 
-def profiles(thresholds: np.ndarray, shares: Mapping[str, Estimate], measure: str) -> str:
+def profiles(thresholds: np.ndarray, fractions: Mapping[str, Estimate], measure: str) -> str:
     """Draw performance profiles, given by colour."""
-    axes = _axes(f"{measure} τ", "share of runs above τ")
+    axes = _axes(f"{measure} τ", "fraction of runs above τ")
     if thresholds[-1] > 10:  # a few games are played at many times a human's score
         axes.set_xscale("symlog", linthresh=1)
         shorten_ticks(axes)
-    for colour, share in shares.items():
-        _band(axes, thresholds, share, colour)
+    for colour, fraction in fractions.items():
+        _band(axes, thresholds, fraction, colour)
     axes.set(ylim=(-0.03, 1.03), xlim=(thresholds[0], thresholds[-1]))
     return _data_url(axes)
 
@@ -60,19 +60,25 @@ def style(axes: "Axes") -> None:
 
 
 def shorten_ticks(axes: "Axes") -> None:
-    def text(value: float, _: float) -> str:
-        size, suffix = next((unit for unit in ((1e9, "G"), (1e6, "M"), (1e4, "k")) if abs(value) >= unit[0]), (1, ""))
-        return f"{value / (1e3 if suffix == 'k' else size):g}{suffix}"
-
-    axes.xaxis.set_major_formatter(text)
-    axes.yaxis.set_major_formatter(text)
+    axes.xaxis.set_major_formatter(_tick_text)
+    axes.yaxis.set_major_formatter(_tick_text)
 
 
-def _axes(across: str, up: str) -> "Axes":
+def _tick_text(value: float, _position: float) -> str:
+    if abs(value) >= 1e9:
+        return f"{value / 1e9:g}G"
+    if abs(value) >= 1e6:
+        return f"{value / 1e6:g}M"
+    if abs(value) >= 1e4:
+        return f"{value / 1e3:g}k"
+    return f"{value:g}"
+
+
+def _axes(x_label: str, y_label: str) -> "Axes":
     from matplotlib.figure import Figure  # slow to import, and a run or sweep may never draw
 
     axes = Figure((4.8, 3.0)).add_axes((0.14, 0.16, 0.82, 0.81))
-    axes.set(xlabel=across, ylabel=up)
+    axes.set(xlabel=x_label, ylabel=y_label)
     style(axes)
     return axes
 

@@ -30,7 +30,7 @@ def phases(config: dict[str, Any], launches: Sequence[Launch], steps: int) -> li
     if len(launches) < 2:
         return [Phase(0, settings)]
     last = Phase(0, settings)
-    typed = _typed_so_far(launches)
+    given = _given_so_far(launches)
     found: list[Phase] = []
     end = steps
     for index, launch in reversed(list(enumerate(launches))):
@@ -40,7 +40,7 @@ def phases(config: dict[str, Any], launches: Sequence[Launch], steps: int) -> li
         if launch.changes is not None:
             settings = _before_changes(settings, launch.changes)
         elif index:
-            settings = _before_command(settings, typed[index - 1], typed[index])
+            settings = _before_command(settings, given[index - 1], given[index])
     return found or [last]
 
 
@@ -50,13 +50,13 @@ def _before_changes(settings: Settings, changes: dict[str, tuple[Any, Any]]) -> 
     return kept | flat({key: old for key, (old, _) in changes.items()})
 
 
-def _typed_so_far(launches: Sequence[Launch]) -> list[dict[str, list[str]]]:
+def _given_so_far(launches: Sequence[Launch]) -> list[dict[str, list[str]]]:
     """Return the overrides in force at each launch: `resume=DIR` keeps the earlier ones, and `resume=auto` does not."""
     in_force: list[dict[str, list[str]]] = []
     for launch in launches:
-        typed = values_given(launch.command)
-        keeps_earlier = in_force and typed.get("resume") != ["auto"]
-        in_force.append(in_force[-1] | typed if keeps_earlier else typed)
+        given = values_given(launch.command)
+        keeps_earlier = in_force and given.get("resume") != ["auto"]
+        in_force.append(in_force[-1] | given if keeps_earlier else given)
     return in_force
 
 

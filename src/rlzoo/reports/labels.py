@@ -16,9 +16,9 @@ class Variant(NamedTuple):
 
 
 def label(variants: Sequence[Variant], preferred: Collection[str] = ()) -> list[str]:
-    """Return each variant's name, with as few `key=value` as it takes to part it from the others of its scope.
+    """Return each variant's name, with as few `key=value` as it takes to tell it from the others of its scope.
 
-    A key that parts two variants in one scope is written for their namesakes in every scope, so that labels match
+    A key that separates two variants in one scope is written for their namesakes in every scope, so that labels match
     across the tasks of a sweep, even one with jobs missing.
     """
     namesakes = defaultdict(list)
@@ -33,6 +33,7 @@ def label(variants: Sequence[Variant], preferred: Collection[str] = ()) -> list[
 
 
 def _refined(text: str, variants: dict[int, Variant], preferred: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Yield each variant's index and label, adding to `text` the cheapest key that separates any, again and again."""
     scopes = defaultdict(list)
     for variant in variants.values():
         scopes[variant.scope].append(variant.settings)
@@ -54,5 +55,6 @@ def _refined(text: str, variants: dict[int, Variant], preferred: Collection[str]
         branches[variant.settings.get(key)][index] = variant
     for number, (value, branch) in enumerate(branches.items(), 1):
         if value is not None and len(value) > LONGEST_VALUE:
-            value = f"…{value[8 - LONGEST_VALUE :]}#{number}"
-        yield from _refined(text if value is None else f"{text} {key.removesuffix('.name')}={value}", branch, preferred)
+            value = f"…{value[8 - LONGEST_VALUE :]}#{number}"  # numbered, since two may end alike
+        addition = "" if value is None else f" {key.removesuffix('.name')}={value}"
+        yield from _refined(text + addition, branch, preferred)

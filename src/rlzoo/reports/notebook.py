@@ -28,7 +28,8 @@ class Evaluated(Protocol):
 
 def run_html(run: Path, summary: Mapping[str, Any]) -> str:
     """Return a run's summary beside its learning curve. The folder may since have been removed."""
-    (entry,) = (study := study_runs([run])).entries
+    study = study_runs([run])
+    (entry,) = study.entries
     chart = None
     if entry.score is not None:
         chart = charts.learning_curves({study.tasks[0].groups[0]: charts.COLOURS[0]}, "steps")

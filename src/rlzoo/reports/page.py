@@ -25,6 +25,7 @@ class SettingsTable(NamedTuple):
 
 
 def page(study: Study, window: int | None) -> str:
+    """Return the whole page, with its pictures inside it."""
     methods = study.methods
     across_tasks = {
         method: _settings_table(
@@ -53,11 +54,14 @@ def _task_section(task: Task, methods: Sequence[str]) -> dict[str, Any]:
     colours = _colours([group.method for group in task.groups], methods)
     drawn = {group: colours[group.method] for group in task.groups if group.method in colours}
     has_curves = any(np.isfinite(curve.y).any() for entry in task.entries for curve in entry.curves.values())
-    axes = {"steps": task.step, "seconds": None} if has_curves else {}
+    pictures = {}
+    if has_curves:
+        pictures["steps"] = charts.learning_curves(drawn, "steps", common_step=task.step)
+        pictures["seconds"] = charts.learning_curves(drawn, "seconds")
     return {
         "task": task,
         "colours": colours,
-        "charts": {axis: charts.learning_curves(drawn, axis, mark) for axis, mark in axes.items()},
+        "charts": pictures,
         "human": human_scale(task),
         "longest": max(entry.record.steps for entry in task.entries),
         "settings": _settings_table({group.method: group.settings for group in task.groups}),
@@ -72,15 +76,18 @@ def _suite_section(suite: Suite, methods: Sequence[str]) -> dict[str, Any]:
     # Evenly spaced after arcsinh, so that one game's huge score leaves points for the range in which the rest lie.
     ends = np.arcsinh([min(pooled.min(), 0), max(pooled.max(), 1)])
     thresholds = np.sinh(np.linspace(ends[0] - 0.02, ends[1] + 0.02, 200))
-    shares = {colours[name]: statistics.performance_profile(suite.scores[name], thresholds) for name in colours}
-    pairs = combinations(ranked, 2) if len(ranked) <= MOST_FOR_ALL_PAIRS else ((ranked[0], x) for x in ranked[1:])
+    fractions = {colours[name]: statistics.performance_profile(suite.scores[name], thresholds) for name in colours}
+    if len(ranked) <= MOST_FOR_ALL_PAIRS:
+        pairs = list(combinations(ranked, 2))
+    else:
+        pairs = [(ranked[0], other) for other in ranked[1:]]
     bounds = np.array([0, *(figure for estimate in means.values() for figure in estimate)])
     return {
         "suite": suite,
         "colours": colours,
         "means": {method: means[method] for method in ranked},
         "range": (np.nanmin(bounds), max(np.nanmax(bounds), 1)),
-        "chart": charts.profiles(thresholds, shares, "human-normalised score" if suite.human else "relative score"),
+        "chart": charts.profiles(thresholds, fractions, "human-normalised score" if suite.human else "relative score"),
         "pairs": {(x, y): statistics.probability_of_improvement(suite.scores[x], suite.scores[y]) for x, y in pairs},
         "fewest_seeds": min(len(seeds) for scores in suite.scores.values() for seeds in scores),
     }

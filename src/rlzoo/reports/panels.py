@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
-from itertools import cycle, product
+from itertools import cycle, islice, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MARK = "rlzoo plot"  # in the picture's metadata: how an earlier plot is known
-ACROSS = 3
+MOST_COLUMNS = 3
 LINES = list(product(("-", "--", ":", "-."), COLOURS))
 Rows = Sequence[Mapping[str, float]]
 
 
 @settings
 class PlotConfig:
-    output: Path | None = None  # a PNG file
+    output: Path | None = None  # the PNG file to write; null is plot.png in the folder given
     points: Count = 25  # the most slices that a run's log is cut into
-    metrics: list[str] | None = None  # names, or patterns such as *loss; null takes all
+    metrics: list[str] | None = None  # the metrics to draw, by name or by a pattern such as *loss; null takes all
 
     def __post_init__(self) -> None:
         if self.output and self.output.suffix.lower() != ".png":
@@ -61,7 +61,8 @@ def plot(*dirs: str | Path, **options: Any) -> Path:
     check_replaceable(path, MARK, "plot")
     logs = {name: _read(run) for run, name in _legend(runs).items()}
     picture = io.BytesIO()
-    draw(logs, _chosen(logs, config.metrics), config.points).savefig(picture, format="png", metadata={"Software": MARK})
+    figure = draw(logs, _chosen(logs, config.metrics), config.points)
+    figure.savefig(picture, format="png", metadata={"Software": MARK})
     save(path, picture.getvalue())
     return path
 
@@ -70,24 +71,39 @@ def slices(rows: Rows, metric: str, points: int) -> Slices:
     """Cut the rows that have a finite `metric` into at most `points` consecutive slices, as even as can be."""
     pairs = np.array([(row["step"], row[metric]) for row in rows if math.isfinite(row.get(metric, math.nan))])
     parts = np.array_split(pairs, min(points, len(pairs))) if len(pairs) else []
-    return Slices(*np.array([(*part.mean(0), part[:, 1].std()) for part in parts]).reshape(-1, 3).T)
+    means = np.array([part.mean(0) for part in parts]).reshape(-1, 2)
+    deviations = np.array([part[:, 1].std() for part in parts])
+    return Slices(step=means[:, 0], mean=means[:, 1], deviation=deviations)
 
 
 def draw(logs: Mapping[str, Rows], metrics: Sequence[str], points: int) -> "Figure":
     from matplotlib.figure import Figure  # slow to import, and a run may never draw
     from matplotlib.lines import Line2D
 
-    across, down = min(len(metrics), ACROSS), math.ceil(len(metrics) / ACROSS)
+    columns = min(len(metrics), MOST_COLUMNS)
+    rows_of_panels = math.ceil(len(metrics) / MOST_COLUMNS)
     names = [name if rows else f"{name} (nothing logged)" for name, rows in logs.items()]
-    width = 4.4 * across
-    legend_columns = max(1, min(len(names), int(width / (0.8 + 0.08 * max(map(len, names))))))
-    header = 0.55 + 0.22 * math.ceil(len(names) / legend_columns)
-    height = header + 2.8 * down
+
+    # Sizes are in inches.
+    width = 4.4 * columns
+    legend_entry_width = 0.8 + 0.08 * max(map(len, names))
+    legend_columns = max(1, min(len(names), int(width / legend_entry_width)))
+    legend_height = 0.55 + 0.22 * math.ceil(len(names) / legend_columns)
+    height = legend_height + 2.8 * rows_of_panels
     figure = Figure((width, height), dpi=100)
-    margins = {"left": 0.8 / width, "right": 1 - 0.25 / width, "top": 1 - header / height, "bottom": 0.55 / height}
-    grid = figure.add_gridspec(down, across, wspace=0.24, hspace=0.45, **margins)
+    grid = figure.add_gridspec(
+        rows_of_panels,
+        columns,
+        wspace=0.24,
+        hspace=0.45,
+        left=0.8 / width,
+        right=1 - 0.25 / width,
+        top=1 - legend_height / height,
+        bottom=0.55 / height,
+    )
+
     styles: list[dict[str, Any]] = [
-        {"linestyle": dashes, "color": colour} for (dashes, colour), _ in zip(cycle(LINES), logs, strict=False)
+        {"linestyle": dashes, "color": colour} for dashes, colour in islice(cycle(LINES), len(logs))
     ]
     for index, metric in enumerate(metrics):
         axes = figure.add_subplot(grid[index])
@@ -98,6 +114,7 @@ def draw(logs: Mapping[str, Rows], metrics: Sequence[str], points: int) -> "Figu
             step, mean, deviation = slices(rows, metric, points)
             axes.plot(step, mean, marker="o" if len(step) == 1 else "", **line)
             axes.fill_between(step, mean - deviation, mean + deviation, color=line["color"], alpha=0.18, linewidth=0)
+
     handles = [Line2D([], [], **line) for line in styles]
     legend = figure.legend(handles, [""] * len(names), loc="upper center", ncols=legend_columns, frameon=False)
     for text, name in zip(legend.get_texts(), names, strict=True):
@@ -122,15 +139,16 @@ def _read(run: Path) -> Rows:
 
 
 def _chosen(logs: Mapping[str, Rows], patterns: Sequence[str] | None) -> list[str]:
-    logged = [
-        name for name in dict.fromkeys(key for rows in logs.values() for row in rows for key in row) if name != "step"
-    ]
+    """Return the logged metrics that match the patterns, in the patterns' order, and otherwise the return first."""
+    keys = dict.fromkeys(key for rows in logs.values() for row in rows for key in row)
+    logged = [key for key in keys if key != "step"]
     if not logged:
         raise ConfigError("Nothing has been logged yet, so there is nothing to plot.")
     logged.sort(key=lambda name: name != "mean_return")
     chosen: list[str] = []
     for pattern in patterns or ["*"]:
-        if not (matches := [name for name in logged if name == pattern or fnmatchcase(name, pattern)]):
+        matches = [name for name in logged if name == pattern or fnmatchcase(name, pattern)]
+        if not matches:
             raise unknown("metric", pattern, logged)
         chosen += matches
     return list(dict.fromkeys(chosen))

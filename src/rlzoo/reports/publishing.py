@@ -15,11 +15,11 @@ from rlzoo.schema import Count, settings
 
 @settings
 class ReportConfig:
-    output: Path | None = None  # a folder
-    step: Count | None = None  # at which to score; null takes each task's common step
-    window: Count | None = None  # episodes in a score and in a curve's point; null: the last tenth's, up to 100
-    by: list[str] = field(default_factory=list)  # keys that part runs, though they do not change what is learnt
-    ignore: list[str] = field(default_factory=list)  # keys that do not part runs
+    output: Path | None = None  # the folder to write in; null is the folder given
+    step: Count | None = None  # the step at which runs are scored; null takes each task's common step
+    window: Count | None = None  # how many episodes make a score; null takes those of the last tenth, up to 100
+    by: list[str] = field(default_factory=list)  # keys that tell runs apart, though they do not change what is learnt
+    ignore: list[str] = field(default_factory=list)  # keys whose differences do not tell runs apart
 
 
 def report(*dirs: str | Path, **options: Any) -> Path:
@@ -32,10 +32,13 @@ def report(*dirs: str | Path, **options: Any) -> Path:
     config = schema.parse(ReportConfig, options)
     runs = find_runs(dirs)
     folder = (config.output or default_folder(dirs)).expanduser()
-    page_path, sheet_path = folder / "report.html", folder / "report.csv"
+    page_path = folder / "report.html"
+    sheet_path = folder / "report.csv"
     check_replaceable(page_path, page.OPENING, "report")
     check_replaceable(sheet_path, sheet.OPENING, "report")
-    study = study_runs(runs, Grouping(tuple(config.by), tuple(config.ignore)), step=config.step, window=config.window)
-    for path, text in {page_path: page.page(study, config.window), sheet_path: sheet.sheet(study)}.items():
+    grouping = Grouping(tuple(config.by), tuple(config.ignore))
+    study = study_runs(runs, grouping, step=config.step, window=config.window)
+    texts = {page_path: page.page(study, config.window), sheet_path: sheet.sheet(study)}
+    for path, text in texts.items():
         save(path, text.encode(errors="backslashreplace"))
     return page_path

@@ -47,7 +47,7 @@ class Record:
     reason: str = ""
     config: dict[str, Any] = field(default_factory=dict)
     history: list[Phase] = field(default_factory=list)  # its settings, which a resume may have changed
-    typed: frozenset[str] = frozenset()  # the keys on its command lines
+    given_keys: frozenset[str] = frozenset()  # the keys on its command lines
     steps: int = 0
     seconds: float = 0.0
     clock: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))  # seconds, and the steps taken by then
@@ -69,7 +69,8 @@ def find_runs(dirs: Sequence[str | Path]) -> list[Path]:
     runs: dict[Path, None] = {}
     for root in (Path(item).expanduser() for item in dirs):
         if not root.is_dir():
-            raise ConfigError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
+            fault = "is not a folder" if root.exists() else "does not exist"
+            raise ConfigError(f"{root} {fault}.")
         if not (found := runs_under(root)):
             raise ConfigError(f"There are no runs in or under {root}.")
         runs |= dict.fromkeys(found)
@@ -81,7 +82,8 @@ def runs_under(root: Path) -> list[Path]:
         if not isinstance(error, FileNotFoundError):  # a live run may remove a folder of its own
             raise ConfigError(f"Cannot search {error.filename}: {error.strerror}.") from error
 
-    found, seen = [], set()
+    found = []
+    seen = set()  # links may lead in a circle
     for name, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         if (path := Path(name).resolve()) in seen:
             folders.clear()
@@ -101,13 +103,13 @@ def short_names(runs: Sequence[Path]) -> dict[Path, str]:
 
 def read_record(run: Path) -> Record:
     """Read a run. One whose files make no sense comes back as `unreadable`, with the reason."""
-    name = Files.CONFIG
+    name = Files.CONFIG  # of the file being read
     try:
         config = read_config(run)
         name = Files.LAUNCHES
         launches = [Launch.model_validate(json.loads(line)) for line in _whole_lines(run / name)]
         words = [word for launch in launches for word in launch.command]
-        typed = frozenset(word.lstrip("+~").partition("=")[0] for word in words if "=" in word)
+        given_keys = frozenset(word.lstrip("+~").partition("=")[0] for word in words if "=" in word)
         name = Files.METRICS
         rows = read_metrics(run)
         moments = [(0.0, 0), *((row["seconds"], int(row["step"])) for row in rows)]
@@ -124,8 +126,18 @@ def read_record(run: Path) -> Record:
         for row in rows
         if "test_return" in row
     }
-    history = phases(config, launches, ending.steps)
-    return Record(run, ending.status, ending.reason, config, history, typed, ending.steps, ending.seconds, clock, tests)
+    return Record(
+        run,
+        status=ending.status,
+        reason=ending.reason,
+        config=config,
+        history=phases(config, launches, ending.steps),
+        given_keys=given_keys,
+        steps=ending.steps,
+        seconds=ending.seconds,
+        clock=clock,
+        tests=tests,
+    )
 
 
 def read_config(run: Path) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from rlzoo.reports.reading import Record, read_episodes
 
 MOST_EPISODES = 100  # in a score
 FIRST_EPISODES = 10  # at most, that stand for the untrained agent
-REACH = 0.1  # the share of a run's steps that either may span
-NEARLY = 0.9  # of the usual length, from which a run is not short
+REACH = 0.1  # the fraction of a run's steps that either may span
+NEARLY = 0.9  # a run of this fraction of the usual length does not count as short
 
 
 class Window(NamedTuple):
@@ -43,8 +43,11 @@ def trailing_means(ends: np.ndarray, returns: np.ndarray, at: np.ndarray, window
 
 
 def score_at(ends: np.ndarray, returns: np.ndarray, step: int, window: Window) -> float | None:
+    """Return the window's mean return at `step`, or None if no episode has ended by then."""
     (start,), (stop,) = window.bounds(ends, np.array([step]))
-    return math.fsum(returns[start:stop]) / int(stop - start) if stop else None  # exact, so that equal runs tie
+    if not stop:
+        return None
+    return math.fsum(returns[start:stop]) / int(stop - start)  # an exact sum, so that equal runs tie
 
 
 def final_score(run: Path, steps: int) -> float | None:
@@ -70,7 +73,7 @@ def common_step(records: Sequence[Record]) -> int:
     # Given the same time, a slow method takes fewer steps, and must still be compared.
     by_time = sum(record.reason == "max_seconds" for record in runs) > len(runs) / 2
     lengths = {record: record.seconds if by_time else _budgeted_steps(record) for record in runs}
-    # Between two equal camps the shorter wins, as both can be scored there, unless it is far shorter.
+    # Between two equally common lengths the shorter wins, as both can be scored there, unless it is far shorter.
     usual = max(statistics.median_low(lengths.values()), statistics.median_high(lengths.values()) / 2)
     planned = [record for record in runs if record.ended_as_planned and lengths[record] >= NEARLY * usual]
     unplanned = [record for record in runs if not record.ended_as_planned and lengths[record] >= usual / 2]

@@ -11,28 +11,32 @@ from typing import Any
 Settings = dict[str, str]  # values as text, by dotted key
 UNSET = "null"
 
+# Keys that say where, how or how long a run goes, and not what it learns.
 _PLACEMENT = (
-    *(
-        "method",
-        "seed",
-        "total_steps",
-        "max_seconds",
-        "max_steps",
-        "run_dir",
-        "resume",
-        "trust",
-        "log",
-        "checkpoint",
-        "test",
-    ),
-    *("device", "threads", "deterministic", "cuda_graphs", "env.info_keys", "backend"),
+    "method",
+    "seed",
+    "total_steps",
+    "max_seconds",
+    "max_steps",
+    "run_dir",
+    "resume",
+    "trust",
+    "log",
+    "checkpoint",
+    "test",
+    "device",
+    "threads",
+    "deterministic",
+    "cuda_graphs",
+    "env.info_keys",
+    "backend",
 )
 _TESTING = ("test.greedy", "test.max_episode_steps", "test.env")
 
 
 @dataclass(frozen=True)
 class Grouping:
-    by: tuple[str, ...] = ()  # keys that part runs though they do not change what is learnt
+    by: tuple[str, ...] = ()  # keys that tell runs apart, though they do not change what is learnt
     ignore: tuple[str, ...] = ()  # keys that do not, though they may
 
     def split(self, values: Settings) -> tuple[Settings, Settings]:
@@ -41,12 +45,18 @@ class Grouping:
         task: Settings = {}
         method: Settings = {}
         for key, value in values.items():
-            if (is_under(key, wanted) or not is_placement(key)) and not is_under(key, self.ignore):
-                (task if key.startswith("env.") else method)[key] = value
+            counts = is_under(key, wanted) or not is_placement(key)
+            if not counts or is_under(key, self.ignore):
+                continue
+            if key.startswith("env."):
+                task[key] = value
+            else:
+                method[key] = value
         return task, method
 
 
 def flat(config: dict[str, Any]) -> Settings:
+    """Return a nested config as text by dotted key, without its nulls."""
     values = {key: as_text(value) for key, value in _leaves(config)}
     if entries := config.get("preprocess"):
         values["preprocess"] = as_text(list(entries))  # their order counts
@@ -65,6 +75,7 @@ def is_placement(key: str) -> bool:
 
 @cache
 def is_under(key: str, patterns: tuple[str, ...]) -> bool:
+    """Return whether a key, or a section that holds it, matches one of the patterns."""
     return any(fnmatchcase(key, pattern) or fnmatchcase(key, f"{pattern}.*") for pattern in patterns)
 
 

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from rlzoo.reports.settings import differing
-from rlzoo.reports.study import Entry, Study
+from rlzoo.reports.study import Entry, Group, Study
 from rlzoo.reports.suites import human_scale
 from rlzoo.reports.zero_shot import nearest_test
 from rlzoo.runs.cells import inert
@@ -25,30 +25,46 @@ def sheet(study: Study) -> str:
     for task in study.tasks:
         scale = human_scale(task)
         for group in task.groups:
-            shared = {"common_step": task.step, "group_seeds": len(group.counted)}
-            figures = dict(zip(("group_mean", "group_low", "group_high"), map(float, group.final or ()), strict=False))
+            shared = {"common_step": task.step, **_group_cells(group)}
+            shared |= {key: settings[group].get(key) for key in keys}
             for entry in group.entries:
                 row = rows[entry]
-                row |= shared | figures | {key: settings[group].get(key) for key in keys}
+                row |= shared
                 if scale and entry.score is not None:
                     row["human_normalised"] = float(scale.normalised(entry.score))
                 if test := nearest_test(entry, task.step):
-                    row |= {"test_step": test[0], **test[1]}
-    columns = dict.fromkeys([*COLUMNS, *(key for row in rows.values() for key in row if key not in keys), *keys])
+                    row |= {"test_step": test.step, **test.figures}
+    test_columns = [key for row in rows.values() for key in row if key not in keys]
+    columns = dict.fromkeys([*COLUMNS, *test_columns, *keys])
     text = io.StringIO()
-    table = [columns, *([row.get(column) for column in columns] for row in rows.values())]
-    csv.writer(text).writerows(map(_cell, line) for line in table)
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    for row in rows.values():
+        writer.writerow(_cell(row.get(column)) for column in columns)
     return text.getvalue()
 
 
 def _own_cells(entry: Entry) -> dict[str, Any]:
     record = entry.record
-    cells = {name: getattr(record, name) for name in ("seed", "status", "steps", "seconds", "reason")}
-    return (
-        cells
-        | {name: getattr(entry, name) for name in ("task", "method", "score", "left_out")}
-        | {"run_dir": str(record.dir)}
-    )
+    return {
+        "task": entry.task,
+        "method": entry.method,
+        "score": entry.score,
+        "left_out": entry.left_out,
+        "seed": record.seed,
+        "status": record.status,
+        "steps": record.steps,
+        "seconds": record.seconds,
+        "reason": record.reason,
+        "run_dir": str(record.dir),
+    }
+
+
+def _group_cells(group: Group) -> dict[str, Any]:
+    cells: dict[str, Any] = {"group_seeds": len(group.counted)}
+    if final := group.final:
+        cells |= {"group_mean": float(final.value), "group_low": float(final.low), "group_high": float(final.high)}
+    return cells
 
 
 def _cell(value: Any) -> Any:

@@ -24,7 +24,8 @@ class Estimate(NamedTuple):
 
 def mean_over_seeds(values: np.ndarray) -> Estimate:
     """Return the mean along the first axis, with Student's interval."""
-    count, mean = len(values), values.mean(0)
+    count = len(values)
+    mean = values.mean(0)
     margin = stdtrit(count - 1, 0.975) * values.std(0, ddof=1) / np.sqrt(count) if count > 1 else np.nan
     return Estimate(mean, mean - margin, mean + margin)
 
@@ -32,13 +33,15 @@ def mean_over_seeds(values: np.ndarray) -> Estimate:
 def interquartile_mean(scores: Scores) -> Estimate:
     """Return the mean of the middle half of all runs. As in SciPy's `trim_mean`, a quarter of them is rounded down."""
     pooled, weights = _pooled(scores)
-    order, cut = np.argsort(pooled), (len(pooled) // 4) / len(pooled)
+    order = np.argsort(pooled)
+    cut = (len(pooled) // 4) / len(pooled)
+    # Each run keeps the part of its weight that lies between the two cuts.
     kept = np.diff(np.cumsum(weights[:, order], 1).clip(cut, 1 - cut), prepend=cut)
     return _estimate(kept @ pooled[order] / (1 - 2 * cut), scores)
 
 
 def performance_profile(scores: Scores, thresholds: np.ndarray) -> Estimate:
-    """Return the share of runs that score above each threshold."""
+    """Return the fraction of runs that score above each threshold."""
     pooled, weights = _pooled(scores)
     return _estimate(weights @ (pooled[:, None] > thresholds), scores)
 
@@ -46,20 +49,24 @@ def performance_profile(scores: Scores, thresholds: np.ndarray) -> Estimate:
 def probability_of_improvement(scores: Scores, others: Scores) -> Estimate:
     """Return the chance that a run beats one of the `others` on a random task. A tie counts as half."""
     rng = np.random.default_rng(0)
-    chances = [
-        ((_shares(len(x), rng) @ (np.sign(x[:, None] - y) + 1) / 2) * _shares(len(y), rng)).sum(1)
-        for x, y in zip(scores, others, strict=True)
-    ]
+    chances = []
+    for own, other in zip(scores, others, strict=True):
+        wins = (np.sign(own[:, None] - other) + 1) / 2
+        own_weights = _weights(len(own), rng)
+        other_weights = _weights(len(other), rng)
+        chances.append(((own_weights @ wins) * other_weights).sum(1))
     return _estimate(np.mean(chances, 0), [*scores, *others])
 
 
 def _pooled(scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+    """Return all runs' scores, [runs], and their weights in the sample and each resample, [1 + RESAMPLES, runs]."""
     rng = np.random.default_rng(0)
-    return np.concatenate(scores), np.hstack([_shares(len(seeds), rng) for seeds in scores]) / len(scores)
+    weights = np.hstack([_weights(len(seeds), rng) for seeds in scores]) / len(scores)
+    return np.concatenate(scores), weights
 
 
-def _shares(seeds: int, rng: np.random.Generator) -> np.ndarray:
-    """Return each seed's share of the sample as it is, and then of each resample: [1 + RESAMPLES, seeds]."""
+def _weights(seeds: int, rng: np.random.Generator) -> np.ndarray:
+    """Return each seed's weight in the sample as it is, and then in each resample: [1 + RESAMPLES, seeds]."""
     even = np.full(seeds, 1 / seeds)
     return np.vstack([even, rng.multinomial(seeds, even, RESAMPLES) / seeds])
 

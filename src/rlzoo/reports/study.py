@@ -70,7 +70,9 @@ class Group:
             remarks.append(f"{unscored} without a score")
         if self.changed:
             remarks.append(f"{' and '.join(self.changed)} changed on resuming")
-        return remarks + (["single seed"] if len(self.counted) == 1 else [])
+        if len(self.counted) == 1:
+            remarks.append("single seed")
+        return remarks
 
 
 @dataclass(eq=False)
@@ -100,31 +102,37 @@ def group_runs(runs: Sequence[Path], grouping: Grouping) -> Study:
     entries = [Entry(read_record(run), name) for run, name in short_names(runs).items()]
     readable = [entry for entry in entries if entry.record.status != UNREADABLE]
     _check_keys(grouping, readable)
-    tasks: dict[frozenset[tuple[str, str]], Task] = {}
+    tasks: dict[tuple[str, frozenset[tuple[str, str]]], Task] = {}
     groups: dict[tuple[Task, str, frozenset[tuple[str, str]]], Group] = {}
     for entry in readable:
         config = entry.record.config
-        where, how, changed = _task_and_method(entry.record, grouping)
-        title, name = task_name(config["env"]), str(config.get("method") or config["algo"]["name"])
-        task = tasks.setdefault(frozenset([("", title), *where.items()]), Task(title, where, []))
-        groups.setdefault((task, name, frozenset(how.items())), Group(name, how, [], changed)).entries.append(entry)
+        task_settings, method_settings, changed = _task_and_method(entry.record, grouping)
+        title = task_name(config["env"])
+        task = tasks.setdefault((title, frozenset(task_settings.items())), Task(title, task_settings, []))
+        name = str(config.get("method") or config["algo"]["name"])
+        identity = (task, name, frozenset(method_settings.items()))
+        group = groups.setdefault(identity, Group(name, method_settings, [], changed))
+        group.entries.append(entry)
 
-    typed = frozenset(grouping.by).union(*(entry.record.typed for entry in readable))
-    task_labels = label([Variant(task.label, task.settings) for task in tasks.values()], typed)
-    for task, text in zip(tasks.values(), task_labels, strict=True):
+    # Labels are best made of the keys that the user wrote.
+    preferred = frozenset(grouping.by).union(*(entry.record.given_keys for entry in readable))
+    task_variants = [Variant(task.label, task.settings) for task in tasks.values()]
+    for task, text in zip(tasks.values(), label(task_variants, preferred), strict=True):
         task.label = text
-    method_labels = label([Variant(name, group.settings, task) for (task, name, _), group in groups.items()], typed)
-    for ((task, _, _), group), text in zip(groups.items(), method_labels, strict=True):
+    method_variants = [Variant(name, group.settings, task) for (task, name, _), group in groups.items()]
+    for ((task, _, _), group), text in zip(groups.items(), label(method_variants, preferred), strict=True):
         group.method = text
         task.groups.append(group)
         for entry in group.entries:
-            entry.task, entry.method = task.label, text
+            entry.task = task.label
+            entry.method = text
     return Study(entries, list(tasks.values()))
 
 
 def study_runs(
     runs: Sequence[Path], grouping: Grouping | None = None, *, step: int | None = None, window: int | None = None
 ) -> Study:
+    """Group the runs, and score each at `step` over `window` episodes. The defaults are those of `report`."""
     study = group_runs(runs, grouping or Grouping())
     for task in study.tasks:
         for group in task.groups:
@@ -157,11 +165,14 @@ def _mark_repeats(group: Group) -> None:
     """Runs with one seed are not independent, so only the longest counts."""
     longest: dict[int | None, Entry] = {}
     for entry in sorted(group.entries, key=lambda entry: (-entry.record.steps, not entry.record.ended_as_planned)):
-        if (kept := longest.setdefault(entry.record.seed, entry)) is not entry:
-            entry.repeats, entry.left_out = kept, f"same settings and seed as {kept.name}"
+        kept = longest.setdefault(entry.record.seed, entry)
+        if kept is not entry:
+            entry.repeats = kept
+            entry.left_out = f"same settings and seed as {kept.name}"
 
 
 def _score(group: Group, step: int, episodes: int | None) -> None:
+    """Give each of the group's runs its curves, and a score or the reason why it has none."""
     independent = [entry for entry in group.entries if not entry.repeats]
     long_enough = [entry.record for entry in independent if entry.record.steps >= step]
     for entry in independent:
@@ -176,11 +187,12 @@ def _score(group: Group, step: int, episodes: int | None) -> None:
         steps = np.linspace(0, min(peer.steps for peer in peers), POINTS + 1)
         seconds = np.linspace(0, min(peer.seconds for peer in peers), POINTS + 1)
         window = Window.of(episodes, min(step, record.steps))
-        by_steps, by_seconds = trailing_means(
-            ends, returns, np.stack([steps, np.interp(seconds, *record.clock)]), window
-        )
+        steps_by_then = np.interp(seconds, *record.clock)
+        entry.curves = {
+            "steps": Curve(steps, trailing_means(ends, returns, steps, window)),
+            "seconds": Curve(seconds, trailing_means(ends, returns, steps_by_then, window)),
+        }
         score = score_at(ends, returns, step, window)
-        entry.curves = {"steps": Curve(steps, by_steps), "seconds": Curve(seconds, by_seconds)}
         if record.steps < step:
             entry.left_out = f"did not reach step {step:,}"
         elif score is None:

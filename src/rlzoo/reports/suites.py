@@ -32,21 +32,27 @@ class Suite:
 
 
 def human_scale(task: Task) -> Scale | None:
-    return _atari_scales().get(task.settings.get("env.game", "")) if task.settings.get("env.name") == "atari" else None
+    """From random play to a human's score, for the Atari games that have both."""
+    if task.settings.get("env.name") != "atari":
+        return None
+    return _atari_scales().get(task.settings.get("env.game", ""))
 
 
 def relative_scale(task: Task) -> Scale:
     """From the untrained agent, or the worst run if that is lower, to the best run."""
     counted = [entry for group in task.groups for entry in group.counted]
     scores = np.concatenate([group.scores for group in task.groups])
-    return Scale(min(float(np.mean([entry.first_return for entry in counted])), scores.min()), scores.max())
+    untrained = float(np.mean([entry.first_return for entry in counted]))
+    return Scale(min(untrained, scores.min()), scores.max())
 
 
 def suites(tasks: Sequence[Task]) -> list[Suite]:
     """Return the comparisons across tasks. The two scales mean different things, so none mixes them."""
     scored = [task for task in tasks if any(group.counted for group in task.groups)]
     games = {task.label: task for task in scored if human_scale(task)}
-    found = [human] if (human := _suite(list(games.values()), human_scale)) else []
+    found = []
+    if human := _suite(list(games.values()), human_scale):
+        found.append(human)
     relative = _suite(scored, relative_scale)
     # A lone method would be measured against itself.
     if relative and len(relative.scores) > 1 and relative.scales.keys() - games.keys():
@@ -67,8 +73,13 @@ def _suite(tasks: Sequence[Task], scale_of: Callable[[Task], Scale | None]) -> S
         return None
     kept = {name: scale for name, scale in scales.items() if name in chosen}
     scores = {method: [row[name] for name in kept] for method, row in table.items() if chosen <= row.keys()}
-    missing = [name for name in scales if name not in kept], [method for method in table if method not in scores]
-    return Suite(scale_of is human_scale, kept, scores, *missing)
+    return Suite(
+        human=scale_of is human_scale,
+        scales=kept,
+        scores=scores,
+        tasks_left_out=[name for name in scales if name not in kept],
+        methods_left_out=[method for method in table if method not in scores],
+    )
 
 
 def _largest_full_block(tasks_of: dict[str, frozenset[str]]) -> frozenset[str]:

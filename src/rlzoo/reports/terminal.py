@@ -25,19 +25,21 @@ def sweep_table(root: Path) -> str:
         return ""
     figures = (Column(name, justify="right") for name in ("step", "seeds", "return", "95% interval"))
     table = Table("task", "method", *figures, "", box=None, pad_edge=False)
-    each = max(MOST_ROWS // max(len(study.tasks), 1), 1)
+    rows_per_task = max(MOST_ROWS // max(len(study.tasks), 1), 1)
     hidden = 0
     for task in study.tasks:
-        shown = [
-            group for rank, group in enumerate(task.groups) if rank < each or len(group.counted) < len(group.entries)
-        ]
-        hidden += len(task.groups) - len(shown)
-        for group in shown:
+        for rank, group in enumerate(task.groups):
+            # A group with a failed run is shown however low it ranks.
+            if rank >= rows_per_task and len(group.counted) == len(group.entries):
+                hidden += 1
+                continue
             final = group.final
-            cells = [f"{task.step:,}", str(len(group.counted)), number(final and float(final.value)), interval(final)]
+            mean = number(float(final.value) if final else None)
+            cells = [f"{task.step:,}", str(len(group.counted)), mean, interval(final)]
             table.add_row(*map(Text, [task.label, group.method, *cells, ", ".join(group.remarks)]))
     lines = _lines(table)
-    lines += [f"and {count(hidden, 'row')} with lower returns"] if hidden else []
+    if hidden:
+        lines.append(f"and {count(hidden, 'row')} with lower returns")
     return "\n".join(lines + _unreadable(study))
 
 
@@ -53,11 +55,13 @@ def trial_table(objectives: Sequence[str], trials: Mapping[Path, Sequence[float]
         elif entry.method:
             cells = [number(value) for value in values] if values else [NOTHING] * len(objectives)
             remarks = [] if entry.record.status == "finished" else [entry.record.status]
-            remarks += [] if values else ["no result"]
+            if not values:
+                remarks.append("no result")
             row = [entry.name, entry.task, entry.method, str(entry.record.seed), *cells, ", ".join(remarks)]
             table.add_row(*map(Text, row))
     lines = _lines(table)
-    lines += [f"and {count(hidden, 'worse trial')}"] if hidden else []
+    if hidden:
+        lines.append(f"and {count(hidden, 'worse trial')}")
     return "\n".join(lines + _unreadable(study))
 
 
@@ -68,4 +72,5 @@ def _lines(table: Table) -> list[str]:
 
 
 def _unreadable(study: Study) -> list[str]:
-    return [f"{x.name} is unreadable: {x.record.reason}" for x in study.entries if x.record.status == UNREADABLE]
+    unreadable = [entry for entry in study.entries if entry.record.status == UNREADABLE]
+    return [f"{entry.name} is unreadable: {entry.record.reason}" for entry in unreadable]

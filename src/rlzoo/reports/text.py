@@ -12,12 +12,14 @@ NOTHING = "\N{EN DASH}"
 
 
 def number(value: float | None) -> str:
+    """Return a number to about four significant digits."""
     if value is None or math.isnan(value):
         return NOTHING
     size = abs(value)
     if 0 < size < 0.01:
         return f"{value:.2g}"
-    return f"{value:,.{0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3}f}"
+    decimals = sum(size < limit for limit in (10, 100, 1000))
+    return f"{value:,.{decimals}f}"
 
 
 def interval(estimate: Estimate | None) -> str:

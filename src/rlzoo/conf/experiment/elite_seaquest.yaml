@@ -1,5 +1,6 @@
 # @package _global_
-# The same on Seaquest. Its source gives the mix as 8:2 with no order, and this takes 8 to be the replayed part.
+# Elite replay on Seaquest, as in parralplex/elite_buffer_vtrace.
+# The source gives the mix as 8:2 with no order, and this takes 8 to be the replayed part.
 defaults:
   - elite_breakout
   - override /env: seaquest

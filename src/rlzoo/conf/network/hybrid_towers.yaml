@@ -1,4 +1,4 @@
-# One pooled tower beside one that keeps its places.
+# One convolutional tower that is pooled over the image, beside one that keeps positions.
 name: actor_critic
 padded_trunk: hybrid_towers
 image_layers: [64]

@@ -1,2 +1,2 @@
-# Entry: append the episode's step count to vector observations.
+# Append the episode's step count to vector observations.
 add_timestep: {}

@@ -1,2 +1,2 @@
-# Entry: clip rewards by sign, by clamping, or softly.
+# Clip rewards by sign, by clamping, or softly.
 clip_reward: {}

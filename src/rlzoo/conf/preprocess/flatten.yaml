@@ -1,2 +1,2 @@
-# Entry: join the entries of a dictionary observation into one vector.
+# Join the entries of a dictionary observation into one vector.
 flatten: {}

@@ -1,2 +1,2 @@
-# Entry: show the last few observations.
+# Show the last few observations.
 frame_stack: {}

@@ -1,2 +1,2 @@
-# Entry: standardise observations by their running mean and deviation.
+# Standardise observations by their running mean and deviation.
 normalize_obs: {}

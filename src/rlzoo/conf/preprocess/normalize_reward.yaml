@@ -1,2 +1,2 @@
-# Entry: divide rewards by the running deviation of their discounted sum.
+# Divide rewards by the running deviation of their discounted sum.
 normalize_reward: {}

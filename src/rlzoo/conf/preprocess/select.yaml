@@ -1,2 +1,2 @@
-# Entry: keep only the entries in preprocess.select.keys.
+# Keep only the observation's entries named in preprocess.select.keys.
 select: {}

@@ -1,2 +1,2 @@
-# Entry: move images' channels from last to first.
+# Move images' channels from last to first.
 transpose_image: {}

@@ -1,4 +1,4 @@
-# Replay of the columns most like what the actors see now.
+# Replay of the trajectories most like what the actors see now.
 name: buffered
 sampling: attentive
 poisson_mean: 0.0

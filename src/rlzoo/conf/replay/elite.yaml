@@ -1,4 +1,4 @@
-# Replay of the columns whose features have drifted least, and that were least used.
+# Replay of the trajectories whose features have drifted least, and that were least used.
 name: buffered
 sampling: elite
 poisson_mean: 0.0

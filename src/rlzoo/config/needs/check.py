@@ -7,10 +7,10 @@ from typing import Any
 
 from rlzoo import schema
 from rlzoo.config.needs import networks
-from rlzoo.config.needs.curricula import of_curriculum
-from rlzoo.config.needs.environments import of_environment
-from rlzoo.config.needs.learning import of_learning
-from rlzoo.config.needs.replay import of_replay
+from rlzoo.config.needs.curricula import curriculum_needs
+from rlzoo.config.needs.environments import environment_needs
+from rlzoo.config.needs.learning import learning_needs
+from rlzoo.config.needs.replay import replay_needs
 from rlzoo.config.overrides import Overrides
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, choose_entries
 from rlzoo.environment import Envs
@@ -26,24 +26,23 @@ def idle_overrides(config: RunConfig, overrides: Overrides, make_probe: Callable
         overrides: as the user gave them.
         make_probe: returns one of the run's environments. It is called only if their spaces matter.
     """
-    given = [
+    given_keys = [
         key
-        for override in overrides.values
-        if not override.is_delete()
+        for override in overrides.assignments()
         for key in _leaves(override.key_or_group, override.value())
         if _differs_from_default(config, key)
     ]
-    if not given:
+    if not given_keys:
         return {}
-    needs = [*of_learning(config), *of_replay(config), *of_curriculum(config), *of_environment(config)]
-    if any(key.startswith(networks.SECTIONS) for key in given):
+    needs = [*learning_needs(config), *replay_needs(config), *curriculum_needs(config), *environment_needs(config)]
+    if any(key.startswith(networks.SECTIONS) for key in given_keys):
         with closing(make_probe()) as probe:
-            needs += networks.of_networks(config, probe.obs_spaces, probe.action_space)
+            needs += networks.network_needs(config, probe.obs_spaces, probe.action_space)
     idle: dict[str, str] = {}
-    for key in given:
+    for key in given_keys:
         for need in needs:
-            if not need.met and any(f"{key}.".startswith(f"{section}.") for section in need.keys.split()):
-                idle.setdefault(key, f"{key} has no effect here: it needs {need.what}.")
+            if not need.met and need.covers(key):
+                idle.setdefault(key, f"{key} has no effect here: it needs {need.condition}.")
     return idle
 
 

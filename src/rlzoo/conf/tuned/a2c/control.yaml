@@ -1,7 +1,7 @@
 # @package _global_
 num_envs: 16
 unroll_length: 16
-# With one rate for the policy and the value, the pendulum was not learnt on many seeds.
+# The value has a rate of its own: with the policy's, many seeds fail to learn the pendulum.
 algo: {lam: 0.95, entropy_weight: 0.0, critic_lr: 3e-3}
 optimizer:
   lr: 7e-4
