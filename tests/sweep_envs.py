@@ -17,7 +17,7 @@ class Surroundings(Counter):
         return *super().step(action)[:4], {"cores": len(os.sched_getaffinity(0))}
 
 
-class Signalling(Counter):
+class Signalling(Surroundings):
     """Sends its own process a signal, at the first step that finds the file `armed`."""
 
     def __init__(self, sends=None, **kwargs):

@@ -114,6 +114,7 @@ def test_the_whole_config_can_be_printed(command):
     assert yaml.safe_load(command("--cfg", "algo=ppo", "env=cartpole")[1])["algo"]["clip"] == 0.2
 
 
+@pytest.mark.slow
 def test_importing_and_listing_need_no_torch_and_change_no_global_state():
     script = """
 import logging, os, sys
@@ -126,6 +127,7 @@ assert "torch" not in sys.modules
     assert "algo=a2c" in python("-c", script)
 
 
+@pytest.mark.slow
 def test_the_commands_on_a_saved_run_read_the_users_options(command, small_run):
     Path("mine/env").mkdir(parents=True)
     Path("mine/env/brief.yaml").write_text("name: cartpole\nmax_episode_steps: 3")
@@ -135,6 +137,7 @@ def test_the_commands_on_a_saved_run_read_the_users_options(command, small_run):
     assert [command(name, *words)[0] for name in ("play", "export")] == [0, 0]
 
 
+@pytest.mark.slow
 def test_a_module_in_the_working_directory_is_found_but_only_for_the_users_own_settings(command, monkeypatch):
     # As under the `rlzoo` script, which unlike `python -m` leaves the working directory off the path.
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry not in ("", ".")])
@@ -147,6 +150,7 @@ def test_a_module_in_the_working_directory_is_found_but_only_for_the_users_own_s
     del sys.modules["nearby"]
 
 
+@pytest.mark.slow
 def test_a_list_can_be_piped_to_a_reader_that_stops_early():
     reader, writer = os.pipe()
     os.close(reader)

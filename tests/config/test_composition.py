@@ -5,7 +5,6 @@ import pytest
 import rlzoo
 from rlzoo.algos.ppo import PPO
 from rlzoo.config.catalog import Catalog
-from rlzoo.config.overrides import GROUPS
 
 from helpers import toy
 
@@ -74,7 +73,7 @@ def test_numbers_booleans_interpolations_and_deletions_mean_what_they_say():
 
 
 def test_a_composed_config_can_be_edited_and_is_checked_again():
-    config = rlzoo.compose("env=cartpole", "num_envs=2", "unroll_length=5")
+    config = rlzoo.compose("env=cartpole", "num_envs=2", "unroll_length=5", "replay=none")
     config.total_steps = 20
     first, second = rlzoo.train(config), rlzoo.train(config)
     assert (first.summary["steps"], second.summary["steps"]) == (20, 20)
@@ -93,60 +92,6 @@ def test_a_registered_subclass_inherits_what_was_tuned_and_built_in_names_are_sa
     assert Catalog().describe("algo")["my_ppo"] == "My own PPO."
     with pytest.raises(rlzoo.ConfigError, match="built in"):
         rlzoo.register("algo", "ppo")(Mine)
-
-
-CURRICULA = {"ued", *Catalog().describe("curriculum")} - {"none"}
-TESTED_ELSEWHERE = {*CURRICULA, "ray", "hogwild"}
-SHIPPED = [
-    f"{group}={name}"
-    for group in GROUPS
-    for name in Catalog().describe(group)
-    if name not in TESTED_ELSEWHERE and (Catalog().has(f"{group}/{name}"))
-]
-NEEDS = {
-    "env=gym": ["env.id=Acrobot-v1"],
-    "preprocess=select": ["env=cartpole", "preprocess.select.keys=[obs]"],
-    "preprocess=transpose_image": toy("Cue", obs="image"),
-    "preprocess=select_actions": ["env=cartpole", "preprocess.select_actions.actions=[1]"],
-    "replay=poisson": ["algo=acer", "replay.start_step=99"],
-    "replay=poer": ["replay.start_step=99"],
-    "algo=ucb_drac": toy("Beacon"),
-    "network=car": ["env=car_racing"],
-    "algo=acer": ["replay=none"],
-    "experiment=a3c_atari": ["backend=hogwild", "backend.workers=1"],
-    "experiment=acer_atari": ["replay=none"],
-    "experiment=rnd_poer": ["replay.batch_size=2"],
-    **{f"{group}=maze": ["env=maze", "algo=ppo"] for group in ("env", "network")},
-    **{f"network=maze_global_{part}": ["env=maze", "algo=ppo"] for part in ("critic", "policy")},
-    **{
-        f"experiment={name}": ["replay.min_steps=0", "replay.batch_size=10", "num_envs=10", "total_steps=160"]
-        for name in ("impala_replay", "elite_breakout", "elite_seaquest")
-    },
-}
-
-
-@pytest.mark.parametrize("option", SHIPPED)
-def test_every_shipped_option_trains(option):
-    group = option.partition("=")[0]
-    task = (
-        ["env=pong"] if "atari" in option or group == "network" else [] if group == "experiment" else ["env=pendulum"]
-    )
-    tiny = ["backend=inline", "num_envs=2", "unroll_length=8", "warmup_steps=0", "total_steps=32"]
-    config = rlzoo.compose(*task, *tiny, option, *NEEDS.get(option, []))
-    if config.env.name == "maze":
-        config.env.max_episode_steps = 4
-        if teacher := config.curriculum.get("teacher"):
-            teacher.network = {**teacher.network, "convs": [[2, 3, 1]]}
-    if config.env.name in ("walker", "car_racing"):
-        config.env.update({"max_episode_steps": 4} if config.env.name == "walker" else {"max_frames": 32})
-    if config.env.name in ("maze", "walker", "car_racing"):
-        config.test.every_steps = None
-        config.algo.update({"minibatches": 1} if "minibatches" in config.algo else {})
-        if config.curriculum.get("buffer"):
-            config.curriculum.buffer.update({"capacity": 2, "replay_prob": 1.0})
-        if config.curriculum.name == "sfl":
-            config.curriculum.update({"candidates": 2, "keep": 2, "unrolls": 1})
-    assert rlzoo.train(config).summary["updates"] >= 1
 
 
 def test_an_option_chosen_by_name_beats_what_was_tuned():

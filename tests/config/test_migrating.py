@@ -56,7 +56,7 @@ def test_the_page_is_read_with_its_bases():
 @pytest.mark.parametrize("line", OVERRIDES)
 def test_an_override_composes_into_parts_that_go_together(line):
     words = shlex.split(line)
-    # Hydra's pass over the files is slow, so rows that choose the same options share one.
+    # Rows that choose the same options share one composition, which has to make an environment.
     values = copy.deepcopy(composed(*(word for word in words if is_choice(word) or word.startswith("env.id="))))
     Overrides.parse(words).apply(values)
     config = schema.parse(RunConfig, schema.parse(RunConfig, values).resolved())

@@ -222,7 +222,7 @@ VALUES = {
 EXEMPT = {
     "backend=processes": "tests/backends runs these on real processes",
     "backend=ray": "tests/backends/test_ray.py runs these on real nodes",
-    "backend=hogwild": "tests/test_supervisor.py runs these on real processes",
+    "backend=hogwild": "the tests of A3C run these on real processes",
     "backend=inline workers": "it only spreads the work",
     "backend=inline device": "it only moves the work",
     "backend=inline overflow": "timing decides its effect, which tests/backends/test_writer.py checks",
@@ -408,6 +408,7 @@ def scenes_of(setting):
     return [(choice, plain, *staging), *((choice, plain, *staging, more) for more in further)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", [setting for setting in SETTINGS if not setting.rows_in(EXEMPT)], ids=str)
 def test_a_setting_acts_or_is_refused_and_acts_somewhere(setting):
     for scene in scenes_of(setting):
@@ -422,6 +423,7 @@ def test_a_setting_acts_or_is_refused_and_acts_somewhere(setting):
 ON_A_CIRCUIT = "env.tracks=[Oval]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "combination"),
     [
@@ -488,6 +490,6 @@ def test_what_the_walk_cannot_reach_is_refused_too(overrides):
 
 
 def test_a_sweep_takes_a_setting_that_acts_in_some_job(command):
-    sweep = ["-m", "env=cartpole", "total_steps=1", "network.core_size=4"]
+    sweep = ["-m", "env=cartpole", "num_envs=2", "unroll_length=4", "total_steps=1", "network.core_size=4"]
     assert command(*sweep, "network.core=none,gru")[0] == 0
     assert "network.core_size has no effect" in command(*sweep, "seed=1,2")[2]

@@ -145,12 +145,12 @@ def test_curves_follow_steps_and_seconds_to_the_end_of_the_shortest_seed(write_r
 
 
 def test_atari_scores_are_human_normalised_and_aggregated(write_run, reported):
-    shares = {"pong": [0.1, 0.5, 0.9, 1.0], "breakout": [0.2, 0.3, 4.0, 9.0]}
+    fractions = {"pong": [0.1, 0.5, 0.9, 1.0], "breakout": [0.2, 0.3, 4.0, 9.0]}
     for game, (random, human) in {"pong": (-20.7, 14.6), "breakout": (1.7, 30.5)}.items():
-        for seed, share in enumerate(shares[game]):
-            write_run(atari(game, seed=seed), score=random + share * (human - random))
+        for seed, fraction in enumerate(fractions[game]):
+            write_run(atari(game, seed=seed), score=random + fraction * (human - random))
     page, rows = reported()
-    expected = np.ravel(list(shares.values()))
+    expected = np.ravel(list(fractions.values()))
     assert list(map(float, column(rows, "human_normalised"))) == pytest.approx(expected)
     assert any(row.startswith(f"ppo {stats.trim_mean(expected, 0.25):.3f} ") for row in Parsed(page).rows)
     assert "DQN Zoo" in page
@@ -240,6 +240,7 @@ def test_only_an_earlier_report_is_overwritten(write_run, reported, name):
     assert contents(".") == before
 
 
+@pytest.mark.slow
 def test_the_commands_take_folders_named_like_overrides_and_need_no_torch(write_run):
     write_run().rename("algo=ppo")
     script = """

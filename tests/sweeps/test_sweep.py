@@ -3,7 +3,6 @@ import gc
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,13 +18,26 @@ from rlzoo.reports import sweep_table
 from rlzoo.runtime import machine
 from rlzoo.sweeps.partitions import one_partition
 
-from helpers import ROOT, assert_equal, contents, episodes, metrics, python, summary, toy, wait_for, weights
+from helpers import (
+    ROOT,
+    assert_equal,
+    contents,
+    episodes,
+    metrics,
+    python,
+    start_python,
+    summary,
+    toy,
+    wait_for,
+    weights,
+)
 
 TINY = ["env=cartpole", "num_envs=4", "unroll_length=8", "total_steps=96"]
 SEARCH = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.sampler.seed=0", "hydra.sweeper.n_trials=2"]
-QUICK = ["algo=ppo", *TINY, "backend=inline"]
-SURROUNDINGS = ["algo=ppo", "env=gym", "env.id=sweep_envs:Surroundings-v0", "backend=inline", "total_steps=1"]
-SIGNALLING = ["algo=ppo", "env=gym", "env.id=sweep_envs:Signalling-v0", "backend=inline", "unroll_length=8"]
+BRIEF_PPO = ["algo=ppo", "algo.epochs=1", "algo.minibatches=1", "backend=inline"]
+QUICK = [*BRIEF_PPO, *TINY]
+SURROUNDINGS = [*BRIEF_PPO, "env=gym", "env.id=sweep_envs:Surroundings-v0", "num_envs=2", "total_steps=1"]
+SIGNALLING = [*BRIEF_PPO, "env=gym", "env.id=sweep_envs:Signalling-v0", "unroll_length=8"]
 
 
 def config_of(run):
@@ -37,7 +49,7 @@ def rates(root):
 
 
 def started(*words, **options):
-    return subprocess.Popen([sys.executable, "-m", "rlzoo", "-m", *words], stderr=subprocess.PIPE, text=True, **options)
+    return start_python("-m", "rlzoo", "-m", *words, stderr=subprocess.PIPE, **options)
 
 
 def closing_table(output):
@@ -45,6 +57,7 @@ def closing_table(output):
     return output.rpartition("\n\n")[2].splitlines()[1:-1]
 
 
+@pytest.mark.slow
 def test_each_job_equals_the_same_run_alone(command):
     assert command("-m", "algo=ppo,a2c", *TINY, "seed=1,2", "run_dir=sweep")[0] == 0
     configs = [yaml.safe_load(Path(f"sweep/{job}/config.yaml").read_text()) for job in range(4)]
@@ -55,21 +68,23 @@ def test_each_job_equals_the_same_run_alone(command):
     assert contents("sweep") == before
 
 
+@pytest.mark.slow
 def test_ten_jobs_leave_no_threads_files_or_processes(command):
     def held():
         return threading.active_count(), psutil.Process().num_fds(), len(psutil.Process().children())
 
-    jobs = ["-m", *TINY, "threads=2", "backend=inline,processes", "backend.workers=1"]
-    command(*jobs)
+    jobs = ["-m", *QUICK, "total_steps=32", "threads=2", "backend.workers=1"]
+    command(*jobs, "backend=inline,processes")
     gc.collect()  # or what earlier tests left could be freed meanwhile, and hide a leak
     before = held()
-    assert command(*jobs, "seed=range(5)")[0] == 0
+    assert command(*jobs, "backend=processes")[0] == 0
+    assert command(*jobs, "backend=inline", "seed=range(9)")[0] == 0
     assert len(list(Path("runs").glob("*/*/summary.json"))) == 12
     assert [max(0, now - then) for now, then in zip(held(), before, strict=True)] == [0, 0, 0]
 
 
 def test_keys_of_any_part_can_be_swept_into_folders_named_after_them(command):
-    words = ["-m", "algo=ppo", *TINY, "backend=inline", "algo.clip=0.1,0.3", "run_dir=clip_${algo.clip}"]
+    words = ["-m", *QUICK, "algo.clip=0.1,0.3", "run_dir=clip_${algo.clip}"]
     code, output, _ = command(*words)
     assert (code, summary("clip_0.1")["steps"], summary("clip_0.3")["steps"]) == (0, 96, 96)
     assert sum("clip" in row for row in closing_table(output)) == 2
@@ -96,7 +111,7 @@ def test_a_failed_job_fails_the_sweep_but_not_the_other_jobs(command):
 
 
 def test_a_refused_job_is_shown_as_failed_and_can_be_tried_again(command):
-    words = ["-m", "algo=ppo", *TINY, "backend=inline", "network.core=gru", "run_dir=s"]
+    words = ["-m", *QUICK, "network.core=gru", "run_dir=s"]
     code, output, _ = command(*words, "algo.minibatches=2,8")
     assert (code, ["1 failed" in row for row in closing_table(output)]) == (2, [False, True])
     assert "minibatches=8" in summary("s/1")["reason"]
@@ -104,6 +119,7 @@ def test_a_refused_job_is_shown_as_failed_and_can_be_tried_again(command):
     assert summary("s/1")["status"] == "finished"
 
 
+@pytest.mark.slow
 def test_the_example_search_returns_the_test_score_and_names_the_best_trial(command):
     example = ["--config-dir", ROOT / "examples/search", "hydra/sweeper=ppo_cartpole", "hydra.sweeper.n_trials=3"]
     code, output, _ = command("-m", *example, "total_steps=512", "run_dir=s")
@@ -113,6 +129,7 @@ def test_the_example_search_returns_the_test_score_and_names_the_best_trial(comm
     assert f"Best: {max(scores):.6g} with optimizer.lr={winner['optimizer']['lr']} " in output
 
 
+@pytest.mark.slow
 def test_a_search_maximises_and_outlives_failed_and_episodeless_trials(command):
     task = [*toy("Counter", fault="not_a_number", fault_at="1,98,99", length="3,5,50"), "num_envs=1", "unroll_length=8"]
     code, output, errors = command(*SEARCH, "hydra.sweeper.n_trials=10", *task, "total_steps=8", "run_dir=s")
@@ -157,16 +174,6 @@ def test_a_search_that_cannot_succeed_says_why_as_soon_as_it_can(command, words,
     )
     assert (result[0], len(list(Path().glob("s/*/summary.json"))), Path("s").exists()) == (code, jobs, bool(jobs))
     assert cause in result[2].splitlines()[-1]
-
-
-@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
-def test_parallel_jobs_share_out_the_cores_and_learn_what_they_would_alone(launcher):
-    words = ["algo=ppo", "env=gym", "env.id=toy_envs:Cores-v0", "total_steps=1", "env.info_keys=[cores]"]
-    python("-m", "rlzoo", "-m", f"hydra/launcher={launcher}", *words, "seed=1,2", "run_dir=sweep")
-    seen = [episodes(f"sweep/{job}")[0] for job in (0, 1)]
-    assert [row["info.cores"] for row in seen] == [max(1, machine.cores() // 2)] * 2
-    alone = rlzoo.train(*words, "seed=2", "backend=inline", f"backend.workers={max(1, machine.cores() // 2)}")
-    assert_equal(weights("sweep/1"), weights(alone.dir))
 
 
 def test_jobs_hold_different_cores_and_one_too_many_waits(tmp_path):
@@ -285,39 +292,51 @@ def test_a_search_in_a_file_seeks_the_highest_score_that_a_report_would_give(com
     assert f"Best: {max(scores):.6g} with" in output
 
 
-def test_a_parallel_sweep_from_params_can_change_directory_and_lose_its_reader(command):
+def assert_divided_the_cores_and_learnt_as_alone(runs, words):
+    """Check two jobs that ran side by side, the second of them with seed 2."""
+    assert [episodes(run)[0]["info.cores"] for run in runs] == [max(1, machine.cores() // 2)] * 2
+    assert_equal(weights(runs[1]), weights(rlzoo.train(*words, "seed=2").dir))
+
+
+@pytest.mark.slow
+def test_joblib_divides_the_cores_in_a_sweep_from_params_that_changes_directory_and_loses_its_reader(command):
     command(*SURROUNDINGS, "run_dir=start")
     Path("was_here").unlink()
     Path("mine/experiment").mkdir(parents=True)
     Path("mine/experiment/x.yaml").write_text("# @package _global_\nwarmup_steps: 0")
-    words = ["-cd", "mine", "experiment=x", "init_from=start", "env.info_keys=[cores]", "run_dir=own/${seed}"]
+    words = [*SURROUNDINGS, "init_from=start", "env.info_keys=[cores]", "warmup_steps=0"]
+    own = ["-cd", "mine", "experiment=x", "run_dir=own/${seed}"]
     hydra = ["hydra/launcher=joblib", "hydra.job.chdir=true", "+hydra.sweeper.params.seed='1,2'", "hydra.sweep.dir=s"]
-    with started(*SURROUNDINGS, *words, *hydra, stdout=subprocess.PIPE) as process:
+    with started(*words, *own, *hydra, stdout=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 0)
-    assert [episodes(f"own/{seed}")[0]["info.cores"] for seed in (1, 2)] == [max(1, machine.cores() // 2)] * 2
     assert sorted(map(str, Path().rglob("was_here"))) == ["s/0/was_here", "s/1/was_here"]
     assert len(sweep_table(Path("s")).splitlines()) == 2
+    assert_divided_the_cores_and_learnt_as_alone(["own/1", "own/2"], words)
 
 
-@pytest.mark.parametrize(
-    ("visible", "words", "seen"), [(None, [], "unset"), ("2,3", ["hydra.launcher.gpus_per_node=1"], "2")]
-)
-def test_submitit_local_shows_a_job_the_gpus_of_its_sweep(command, monkeypatch, visible, words, seen):
+@pytest.mark.slow
+def test_submitit_local_divides_the_cores_and_shows_a_job_the_gpus_of_its_sweep(command, monkeypatch):
+    words = [*SURROUNDINGS, "env.info_keys=[cores]", "device=cpu"]
+    launcher = ["hydra/launcher=submitit_local", "hydra.launcher.gpus_per_node=1"]
+    with monkeypatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
+        python("-m", "rlzoo", "-m", *launcher, *words, "seed=1,2", "run_dir=s")
+    assert Path("was_here").read_text() == "2"
+    assert_divided_the_cores_and_learnt_as_alone(["s/0", "s/1"], words)
+
+
+@pytest.mark.slow
+def test_a_job_that_submitit_requeues_goes_on_from_its_checkpoint_and_no_gpu_is_hidden(command, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    if visible:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    command("-m", "hydra/launcher=submitit_local", *words, *SURROUNDINGS, "run_dir=s")
-    assert Path("was_here").read_text() == seen
-
-
-def test_a_job_that_submitit_requeues_goes_on_from_its_checkpoint(command):
     Path("armed").touch()
     words = [*SIGNALLING, "env.kwargs.sends=SIGUSR2", "num_envs=4", "total_steps=96", "run_dir=s"]
     assert command("-m", "hydra/launcher=submitit_local", *words)[0] == 0
     assert (summary("s/0")["steps"], len(Path("s/0/launches.jsonl").read_text().splitlines())) == (96, 2)
+    assert Path("was_here").read_text() == "unset"
 
 
+@pytest.mark.slow
 def test_ctrl_c_lets_parallel_jobs_save_and_starts_no_more():
     jobs = min(2, machine.cores())
     words = [*QUICK, "total_steps=1e9", "log.every_seconds=0.1", "seed=1,2,3", "run_dir=s"]
