@@ -53,7 +53,7 @@ def test_replay_decisions_match_the_reference(case):
     assert chance == pytest.approx(case["probability"])
 
 
-def test_three_levels_are_drawn_in_the_shares_worked_by_hand():
+def test_three_levels_are_drawn_in_the_proportions_worked_by_hand():
     buffer, rng = filled([0.2, 0.9, 0.5], capacity=3, temperature=0.5, staleness=0), np.random.default_rng(0)
     expected = np.array([1 / 9, 1, 1 / 4]) / (49 / 36)  # ranks 3, 1 and 2, to the power of -2
     for places in (buffer.draw(rng, 20_000), buffer.draw_ahead(rng, (20_000,))):
@@ -92,9 +92,9 @@ def test_empty_places_do_not_outrank_negative_scores(transform):
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
 def test_extreme_scores_and_temperatures_still_give_a_distribution(name, scale):
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        shares = Priorities(name, 0.001)(scale * np.array([-1.0, 0.5, 1.0]))
-    assert shares.sum() == pytest.approx(1)
-    assert shares[2] == shares.max()
+        fractions = Priorities(name, 0.001)(scale * np.array([-1.0, 0.5, 1.0]))
+    assert fractions.sum() == pytest.approx(1)
+    assert fractions[2] == fractions.max()
 
 
 @given(st.lists(st.tuples(st.integers(0, 11), st.integers(-2, 2)), min_size=1, max_size=60))

@@ -17,17 +17,17 @@ from helpers import assert_equal, payouts, sort_of, trainer_for, turns
 SMALL_BUFFER = ["curriculum.buffer.capacity=8", "curriculum.buffer.schedule=fixed", "curriculum.buffer.replay_prob=0.5"]
 
 
-def outcome(slots, levels=1):
-    """Make one from each slot's list of (length, return)."""
+def outcome(envs, levels=1):
+    """Make one from each environment's list of (length, return)."""
     episodes = [
-        Episode(sum(length for length, _ in row[: number + 1]) - 1, slot, score, length, {})
-        for slot, row in enumerate(slots)
+        Episode(sum(length for length, _ in row[: number + 1]) - 1, index, score, length, {})
+        for index, row in enumerate(envs)
         for number, (length, score) in enumerate(row)
     ]
-    return Outcome(SimpleNamespace(episodes=episodes, width=len(slots), length=6), np.zeros((len(slots), levels)))
+    return Outcome(SimpleNamespace(episodes=episodes, width=len(envs), length=6), np.zeros((len(envs), levels)))
 
 
-def opening(turn):
+def first_levels(turn):
     return turn.unroll.obs["obs"][0, :, :2].numpy()
 
 
@@ -55,7 +55,7 @@ def test_a_parents_ease_comes_from_its_own_episodes():
         ("batch", [1, 0, 2], [0, 1, 2]),
     ],
 )
-def test_parents_are_the_four_hardest_or_easiest_for_any_number_of_slots(parents, eases, expected):
+def test_parents_are_the_four_hardest_or_easiest_for_any_number_of_environments(parents, eases, expected):
     assert choose_parents(EditorConfig(parents=parents), np.array(eases)).tolist() == expected
 
 
@@ -89,7 +89,7 @@ def test_only_levels_that_were_reached_count_as_draws():
 
 def test_an_episode_cut_by_the_unrolls_end_is_not_scored_and_a_short_unroll_is_warned_of(caplog):
     with payouts("algo=plr", "unroll_length=3", "curriculum.buffer.replay_prob=0") as trainer:
-        proposed = np.concatenate([opening(turn) for turn in turns(trainer, 10)])
+        proposed = np.concatenate([first_levels(turn) for turn in turns(trainer, 10)])
         held = trainer.curriculum.scored["agent"].buffer.arrays()["levels"]
     np.testing.assert_array_equal(np.float32(held), proposed[proposed[:, 0] <= 3])
     assert "never finish" in caplog.text
@@ -107,6 +107,7 @@ def test_an_episode_that_meets_the_step_limit_is_scored_with_or_without_a_bootst
     np.testing.assert_allclose(scores, (targets - turn.unroll.value[..., 0]).mean(0), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["ppo algo.popart=true", "vtrace", "a2c"])
 def test_a_robust_runs_weights_move_only_on_replayed_levels(algo, monkeypatch):
     passes, differentiate = [], torch.autograd.grad
@@ -143,7 +144,7 @@ def test_children_are_edits_of_the_hardest_parents_and_one_deeper():
 
 def test_unsolvable_levels_are_played_but_can_be_kept_out():
     with payouts("algo=plr", "curriculum.buffer.reject_unsolvable=true", "env.solvable_from=0.3") as trainer:
-        played = np.concatenate([opening(turn) for turn in turns(trainer, 10)])[:, 1]
+        played = np.concatenate([first_levels(turn) for turn in turns(trainer, 10)])[:, 1]
         held = trainer.curriculum.scored["agent"].buffer.arrays()["levels"][:, 1]
     assert played.min() < 0.3
     np.testing.assert_array_equal(np.float32(held), played[played > 0.3])
@@ -165,7 +166,9 @@ def test_each_buffer_is_scored_by_its_own_student_as_a_mean_over_steps(scored_by
         assert list(trainer.curriculum.scored) == owners
         for name, replay in trainer.curriculum.scored.items():
             held = replay.buffer.arrays()
-            values = [played[name].value[: int(np.ceil(n)), slot].mean() for slot, n in enumerate(held["levels"][:, 0])]
+            values = [
+                played[name].value[: int(np.ceil(n)), index].mean() for index, n in enumerate(held["levels"][:, 0])
+            ]
             np.testing.assert_allclose(held["scores"], held["levels"][:, 1] - values, atol=1e-5)
 
 
@@ -180,10 +183,10 @@ def test_paired_regret_scores_the_level_that_both_students_played():
         buffer, sorts = trainer.curriculum.scored["agent"].buffer, set()
         for _ in range(8):
             *_, agent, antagonist = turns(trainer, 1)
-            np.testing.assert_array_equal(opening(agent), opening(antagonist))
-            for slot, level in enumerate(trainer.curriculum.recent[sort_of(agent)]):
+            np.testing.assert_array_equal(first_levels(agent), first_levels(antagonist))
+            for index, level in enumerate(trainer.curriculum.recent[sort_of(agent)]):
                 ours, theirs = (
-                    [e.score for e in t.unroll.episodes if e.env_index == slot] for t in (agent, antagonist)
+                    [e.score for e in t.unroll.episodes if e.env_index == index] for t in (agent, antagonist)
                 )
                 assert buffer.scores[buffer.find(level)] == pytest.approx(max(0, max(theirs) - np.mean(ours)))
             sorts.add(sort_of(agent))

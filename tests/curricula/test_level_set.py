@@ -9,9 +9,9 @@ from helpers import payouts, saved, trainer_for, turns
 
 
 def starts(played):
-    """Return the pay of each level that was started, slot by slot."""
+    """Return the pay of each level that was started, for each environment."""
     obs = torch.cat([turn.unroll.obs["obs"][:-1] for turn in played]).numpy()
-    return [column[column[:, 2] == 0, 1].tolist() for column in obs.swapaxes(0, 1)]
+    return [trajectory[trajectory[:, 2] == 0, 1].tolist() for trajectory in obs.swapaxes(0, 1)]
 
 
 @pytest.mark.parametrize("length", [2, 12])
@@ -21,13 +21,16 @@ def test_episodes_run_across_unrolls_and_are_scored_whole(length):
         started = starts(list(turns(trainer, 30)))
         buffer, policy = trainer.curriculum.replay.buffer, trainer.player.policy
         assert buffer.size == 10
-        assert 0 <= buffer.clock - sum(map(len, started)) <= 4  # a slot may have drawn one that it has not stepped in
+        assert (
+            0 <= buffer.clock - sum(map(len, started)) <= 4
+        )  # an environment may have drawn one that it has not stepped in
     for (steps, pay), score in zip(buffer.levels, buffer.scores, strict=True):
         obs = torch.tensor([[steps, pay, t] for t in range(int(np.ceil(steps)))], dtype=torch.float32)
         value = policy.value(policy.step({"obs": obs}, policy.initial_state(len(obs)))[0])
         assert score == pytest.approx(pay - value.mean().item(), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_seen_set_is_replayed_by_its_scores():
     settings = ["curriculum.count=3", "curriculum.temperature=1", "curriculum.staleness=0", "network.value_gain=1e-9"]
     with payouts(

@@ -41,6 +41,7 @@ def test_slopes_match_the_reference(case):
     assert scores == pytest.approx([0, *case["scores"][1:]], abs=1e-8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rollout", REFERENCE["rollouts"])
 def test_rollouts_change_a_buffer_as_in_the_reference(rollout):
     level, ends, cut = (np.array(rollout[key]) for key in ("level", "ends", "cut"))
@@ -48,11 +49,11 @@ def test_rollouts_change_a_buffer_as_in_the_reference(rollout):
         torch.tensor(rollout[key], dtype=torch.float64) for key in ("rewards", "values", "returns")
     )
     episodes, plan = [], np.zeros((*level.T.shape, 1), np.int64)
-    for slot in range(level.shape[1]):
-        last_steps = np.flatnonzero(ends[:, slot])
-        plan[slot, : len(last_steps), 0] = level[last_steps, slot]
+    for index in range(level.shape[1]):
+        last_steps = np.flatnonzero(ends[:, index])
+        plan[index, : len(last_steps), 0] = level[last_steps, index]
         spans = zip(last_steps, np.diff(last_steps, prepend=-1), strict=True)
-        episodes += [Episode(t, slot, 0.0, length, {}) for t, length in spans if not cut[t, slot]]
+        episodes += [Episode(t, index, 0.0, length, {}) for t, length in spans if not cut[t, index]]
     batch = SimpleNamespace(
         reward=reward, value=value[..., None], behaviour=value[..., None, None], episodes=episodes, width=len(plan)
     )

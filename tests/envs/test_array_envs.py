@@ -23,15 +23,18 @@ def test_they_equal_gymnasiums_step_for_step(source, kwargs):
     np.testing.assert_array_equal(envs.reset(seeds)["obs"], first)
     envs.action_space.seed(0)
     endings = 0
+    our_obs, their_obs = [], []
     for _ in range(450):
         actions = np.array([envs.action_space.sample() for _ in seeds])
         step = envs.step(actions)
-        for slot, twin in enumerate(twins):
-            obs, reward, terminated, truncated, _ = twin.step(actions[slot])
-            assert (step.terminated[slot], step.truncated[slot]) == (terminated, truncated and not terminated)
-            assert step.reward[slot] == pytest.approx(reward, abs=1e-8)
+        for index, twin in enumerate(twins):
+            obs, reward, terminated, truncated, _ = twin.step(actions[index])
+            assert (step.terminated[index], step.truncated[index]) == (terminated, truncated and not terminated)
+            assert step.reward[index] == pytest.approx(reward, abs=1e-8)
             if terminated or truncated:
-                np.testing.assert_allclose(step.final_obs["obs"][slot], obs, atol=1e-6)
+                np.testing.assert_allclose(step.final_obs["obs"][index], obs, atol=1e-6)
                 obs, endings = twin.reset()[0], endings + 1
-            np.testing.assert_allclose(step.obs["obs"][slot], obs, atol=1e-6)
+            our_obs.append(step.obs["obs"][index].copy())
+            their_obs.append(obs)
+    np.testing.assert_allclose(our_obs, their_obs, atol=1e-6)
     assert endings >= 6

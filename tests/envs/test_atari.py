@@ -1,3 +1,5 @@
+from functools import cache
+
 import ale_py
 import cv2
 import gymnasium
@@ -29,14 +31,15 @@ def test_the_default_is_the_native_environment():
     assert isinstance(Atari(AtariConfig(game="pong"))(1), NativeAtari)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convention", ["ale", "deepmind"])
 def test_logged_returns_are_a_plain_emulators_whole_game_scores(convention):
-    frames = f"preprocess.atari={{noop_max:0,fire:false,convention:{convention}}}"
-    with trainer_for(
-        "env=atlantis", frames, "num_envs=1", "unroll_length=2500", "backend=inline", "backend.max_lag=0"
-    ) as trainer:
+    """Q*bert's games are short, with several lives and rewards above 1."""
+    frames = f"preprocess.atari={{noop_max:0,fire:false,size:[36,36],convention:{convention}}}"
+    small = ["num_envs=1", "unroll_length=500", "network.image_layers=[]", "backend=inline", "backend.max_lag=0"]
+    with trainer_for("env=qbert", frames, *small) as trainer:
         unroll = trainer.player.transforms.fit(trainer.collector.collect())
-    plain, score = gymnasium.make("ALE/Atlantis-v5", repeat_action_probability=0), 0
+    plain, score = gymnasium.make("ALE/Qbert-v5", repeat_action_probability=0), 0
     plain.reset(seed=0)
     (t, _, logged, length, _), *_ = unroll.episodes
     for step in range(t + 1):
@@ -50,6 +53,7 @@ def test_logged_returns_are_a_plain_emulators_whole_game_scores(convention):
     assert unroll.reward.max() == 1 < unroll.raw_reward.max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("convention", ["ale", "deepmind"])
 def test_lost_lives_end_episodes_for_learning_while_the_game_goes_on(convention):
     envs = Atari(AtariConfig(game="breakout"), AtariFrames(convention=convention))(1)
@@ -71,6 +75,7 @@ def test_the_frame_limit_truncates_and_keeps_the_final_stack(kind):
     assert not step.obs["obs"][0, :3].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "frames",
     [
@@ -88,6 +93,19 @@ def test_single_emulators_show_what_the_native_environment_does(frames):
     assert play(Emulators(*settings), 120) == play(NativeAtari(*settings), 120)
 
 
+def breakout(kind, game, frames):
+    envs = kind(AtariConfig(game="breakout", **game), AtariFrames(**{"noop_max": 0} | frames), 1)
+    steps = play(envs, 80, actions=4)
+    assert steps[0][0][1:] == envs.obs_spaces["obs"].shape
+    return steps
+
+
+@cache
+def usual_breakout(kind):
+    return breakout(kind, {}, {})
+
+
+@pytest.mark.slow
 @each_kind
 @pytest.mark.parametrize(
     ("game", "frames"),
@@ -99,15 +117,10 @@ def test_single_emulators_show_what_the_native_environment_does(frames):
     ids=str,
 )
 def test_every_setting_changes_the_game(kind, game, frames):
-    def history(game, frames):
-        envs = kind(AtariConfig(game="breakout", **game), AtariFrames(**{"noop_max": 0} | frames), 1)
-        steps = play(envs, 80, actions=4)
-        assert steps[0][0][1:] == envs.obs_spaces["obs"].shape
-        return steps
-
-    assert history(game, frames) != history({}, {})
+    assert breakout(kind, game, frames) != usual_breakout(kind)
 
 
+@pytest.mark.slow
 @each_kind
 def test_seeds_decide_the_start(kind):
     envs = kind(AtariConfig(game="space_invaders", sticky_actions=0.25), AtariFrames(), 1)
@@ -150,6 +163,7 @@ def test_an_action_out_of_range_raises_where_ale_would_hang():
         envs.step(np.array([6]))
 
 
+@pytest.mark.slow
 def test_a_games_variant_is_the_emulators():
     frames, screens = AtariFrames(noop_max=0, fire=False, frame_skip=1), []
     for variant in ({}, {"mode": 12}, {"difficulty": 1}):

@@ -61,11 +61,13 @@ def test_an_observation_of_the_wrong_shape_is_refused():
         rlzoo.train("env=liar", "backend=inline")
 
 
+@pytest.mark.slow
 def test_atari_ids_work_as_plain_gymnasium_environments():
     unroll = first_unroll("env=gym", "env.id=ALE/Pong-v5", "backend=inline", "num_envs=1", "unroll_length=2")
     assert unroll.obs["obs"].shape == (3, 1, 210, 160, 3)
 
 
+@pytest.mark.slow
 def test_a_depth_image_is_learnt_from():
     run = rlzoo.train("algo=ppo", *toy("Cue", obs="depth"), "network.image_layers=[16]", "total_steps=4000")
     assert rlzoo.evaluate(run, greedy=True).mean == 1
@@ -88,7 +90,7 @@ def test_a_mask_with_the_customary_name_is_honoured_unless_turned_off():
     assert rlzoo.train(*command, "network.action_mask=null").summary["mean_return"] < 0.5
 
 
-@pytest.mark.parametrize("backend", ["inline", "processes"])
+@pytest.mark.parametrize("backend", ["inline", pytest.param("processes", marks=pytest.mark.slow)])
 def test_a_category_outside_its_space_is_named_once(backend, caplog):
     with pytest.raises(rlzoo.RlzooError, match="gave 3 for 'door'"):
         rlzoo.train("algo=ppo", *toy("Doors", offset=1), f"backend={backend}", "backend.workers=1")

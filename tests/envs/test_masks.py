@@ -15,6 +15,7 @@ from toy_envs import Locks
 BRIEF = ["num_envs=4", "unroll_length=8", "warmup_steps=32", "total_steps=96"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["obs", "info", "method"])
 @pytest.mark.parametrize(
     "entries",
@@ -33,6 +34,7 @@ def test_no_preprocessing_lets_a_forbidden_action_through(source, entries):
     assert rlzoo.play(run).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["obs", "obs_tuple", "info", "info_tuple", "method"])
 @pytest.mark.parametrize("algo", ["vtrace", "acer", "mixreg"])
 def test_each_component_of_an_action_is_masked(source, algo):

@@ -55,6 +55,7 @@ class PlainMaze:
         return [[LOOKS[kind] for kind in row] for row in visible]
 
 
+@pytest.mark.slow
 @given(seed=st.integers(0, 10**6), size=st.integers(5, 9), occlusion=st.booleans(), limit=st.integers(1, 30))
 def test_the_batch_agrees_step_for_step_with_a_plain_maze(seed, size, occlusion, limit):
     rng, width = np.random.default_rng(seed), 3
@@ -67,14 +68,14 @@ def test_the_batch_agrees_step_for_step_with_a_plain_maze(seed, size, occlusion,
         np.testing.assert_array_equal(obs["view"], [one.view() for one in plain])
         assert obs["heading"].tolist() == [one.heading for one in plain]
         step = envs.step(actions)
-        for slot, action in enumerate(actions):
-            expected = plain[slot].step(action)
-            assert (step.reward[slot], step.terminated[slot], step.truncated[slot]) == expected
-            if step.truncated[slot]:
-                np.testing.assert_array_equal(step.final_obs["view"][slot], plain[slot].view())
+        for index, action in enumerate(actions):
+            expected = plain[index].step(action)
+            assert (step.reward[index], step.terminated[index], step.truncated[index]) == expected
+            if step.truncated[index]:
+                np.testing.assert_array_equal(step.final_obs["view"][index], plain[index].view())
             if any(expected[1:]):
-                played[slot] += 1
-                plain[slot] = PlainMaze(plan[slot, played[slot] % 2], limit, occlusion)
+                played[index] += 1
+                plain[index] = PlainMaze(plan[index, played[index] % 2], limit, occlusion)
         obs = step.obs
 
 
@@ -190,7 +191,7 @@ def test_edits_keep_a_maze_whole_and_change_little(seed, edits, kinds):
     assert (children != parents).any()
 
 
-def test_slots_draw_their_own_levels_whichever_batch_they_are_in():
+def test_environments_draw_their_own_levels_whichever_batch_they_are_in():
     def views(seeds):
         envs = maze(max_episode_steps=1)(len(seeds))
         envs.reset(seeds)

@@ -101,6 +101,7 @@ def train(env, *overrides):
     return rlzoo.train("algo=ppo", "env=ordinary", "backend=inline", *overrides)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env", "entries", "best"),
     [
@@ -120,6 +121,7 @@ def test_a_one_step_task_is_solved(env, entries, best):
     assert rlzoo.evaluate(run, greedy=True).mean > best - 0.05
 
 
+@pytest.mark.slow
 def test_one_absurd_reward_does_not_shrink_all_later_ones():
     run = train(RewardGlitch, "total_steps=8000")
     assert max(row["return"] for row in episodes(run.dir)) == 1e15
@@ -127,45 +129,46 @@ def test_one_absurd_reward_does_not_shrink_all_later_ones():
     assert rlzoo.load(run).reward_scale < 1
 
 
+@pytest.mark.slow
 def test_the_last_pixels_of_an_image_are_seen():
     run = rlzoo.train("algo=ppo", *toy("Corner"), "network.image_layers=[32]", "unroll_length=16", "total_steps=3000")
     assert rlzoo.evaluate(run, greedy=True).mean == 1
 
 
 class Gambler(Bit):
-    action_space = spaces.Box(0, 1, (1,))
+    """Its info has a draw from each source of chance."""
 
-    def __init__(self, source):
-        self.source = source
+    action_space = spaces.Box(0, 1, (1,))
 
     def reset(self, *, seed=None, options=None):  # as many do, it does not pass the seed on
         return np.float32([0]), {}
 
     def step(self, action):
         draws = {
-            "numpy": np.random.random,
-            "python": random.random,
-            "torch": lambda: torch.rand((), dtype=torch.float64).item(),
-            "own": self.np_random.random,
-            "space": self.action_space.np_random.random,
+            "numpy": np.random.random(),
+            "python": random.random(),
+            "torch": torch.rand((), dtype=torch.float64).item(),
+            "own": self.np_random.random(),
+            "space": self.action_space.np_random.random(),
         }
-        return np.float32([0]), draws[self.source](), True, False, {}
+        return np.float32([0]), 0.0, True, False, draws
 
 
-@pytest.mark.parametrize(
-    ("source", "backend"),
-    [*((source, "inline") for source in ("numpy", "python", "torch", "own", "space")), ("numpy", "processes")],
-)
-def test_every_source_of_chance_is_seeded_by_the_run_and_never_repeats(source, backend):
+@pytest.mark.parametrize("backend", ["inline", pytest.param("processes", marks=pytest.mark.slow)])
+def test_every_source_of_chance_is_seeded_by_the_run_and_never_repeats(backend):
+    sources = ["numpy", "python", "torch", "own"]
+    if backend == "inline":  # the class's one space is shared within a process, so other processes draw differently
+        sources.append("space")
+
     def draws(run):
-        return [row["return"] for row in episodes(run.dir)]
+        return [row[f"info.{source}"] for row in episodes(run.dir) for source in sources]
 
-    settings = [f"env.kwargs.source={source}", "num_envs=4", "unroll_length=8", "backend.workers=2", "total_steps=64"]
+    settings = [f"env.info_keys={sources}", "num_envs=4", "unroll_length=8", "backend.workers=2", "total_steps=64"]
     first = train(Gambler, *settings, f"backend={backend}")
     assert draws(first) == draws(train(Gambler, *settings))
     assert not set(draws(first)) & set(draws(train(Gambler, *settings, "seed=1")))
     rlzoo.train(f"resume={first.dir}", "total_steps=128", "backend=inline")
-    assert len(set(draws(first))) == 128
+    assert len(set(draws(first))) == 128 * len(sources)
 
 
 def test_an_environment_may_change_its_arguments_and_options():

@@ -110,6 +110,7 @@ def race(level):
 """
 
 
+@pytest.mark.slow
 def test_a_level_replays_identically_after_others_and_in_a_new_process():
     scope, levels = {}, CarRacing(RacingConfig(goal_bins=24)).sample(np.random.default_rng(0), 2).tolist()
     exec(RACE, scope)
@@ -154,6 +155,7 @@ def test_polar_radii_shape_the_track():
     assert np.median(abs(narrow.centre)) < 100 < 190 < np.median(abs(wide.centre))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CIRCUITS)
 def test_each_circuit_can_be_lapped_within_its_limit(name):
     envs, track, _ = races(tracks=[name], shaping=False, repeat=4)
@@ -185,6 +187,7 @@ def test_each_frames_reward_can_be_clipped():
     assert step.shaped_reward[0] == pytest.approx(0.01 - 0.07)
 
 
+@pytest.mark.slow
 def test_evaluation_is_never_shaped():
     run = rlzoo.train(
         "algo=ppo",
@@ -246,7 +249,7 @@ def test_the_mask_hides_the_cell_that_was_used_and_allows_a_skip_after_four():
     assert drafts[0, COUNT] == 4
 
 
-def test_the_beta_teacher_skips_slot_by_slot_and_can_leave_points_unsnapped():
+def test_the_beta_teacher_skips_in_each_draft_apart_and_can_leave_points_unsnapped():
     design, rng = CarRacing(RacingConfig(teacher="beta", skip=True, snap=False)).design, np.random.default_rng(0)
     drafts, actions = design.start(3), rng.random((12, 3, 3))
     actions[..., 2] = [0, 1, 0]
@@ -279,14 +282,15 @@ def test_the_car_starts_on_the_side_that_the_teacher_names(cell, side):
     assert abs(np.angle(family.track(drafts[0]).centre[0] / side)) < 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("teacher", ["categorical", "beta"])
-def test_a_teacher_is_updated_on_each_slots_own_choices(teacher):
+def test_a_teacher_is_updated_on_each_environments_own_choices(teacher):
     env = [f"env={{teacher:{teacher},skip:true,goal_bins:24,max_frames:16}}", "env=car_racing", "backend=inline"]
     with trainer_for("algo=paired", *env, "num_envs=8", "unroll_length=2", "algo.epochs=1") as trainer:
         turn = list(turns(trainer, 1))[-1]
         levels = trainer.curriculum.recent["new"]
-    last, shares = turn.unroll.action[-1, :, 0].double().numpy(), (levels[:, GOAL] - 1) / 23
-    np.testing.assert_allclose(last / 100 if teacher == "categorical" else last, shares, atol=0.06)
+    last, fractions = turn.unroll.action[-1, :, 0].double().numpy(), (levels[:, GOAL] - 1) / 23
+    np.testing.assert_allclose(last / 100 if teacher == "categorical" else last, fractions, atol=0.06)
     assert turn.name == "teacher"
     assert turn.metrics["grad_norm"] > 0
     if teacher == "categorical":

@@ -52,6 +52,7 @@ def test_the_car_is_paid_for_progress_in_the_middle_within_the_limit_and_crashes
     assert env.step([0, 0])[1:3] == (-1, True)
 
 
+@pytest.mark.slow
 def test_ram_observations_stack_the_consoles_memory():
     plain = ["preprocess.atari.noop_max=0", "preprocess.atari.fire=false", "preprocess.select_actions.actions=[0]"]
     obs = first_unroll("env=breakout", "preprocess=atari_ram", *plain, "num_envs=1", "backend=inline").obs["obs"]
@@ -62,6 +63,7 @@ def test_ram_observations_stack_the_consoles_memory():
     np.testing.assert_array_equal(obs[4, 0, :, 0].T, memories)
 
 
+@pytest.mark.slow
 def test_rooms_are_counted_in_montezumas_revenge():
     short = ["env.max_frames=200", "num_envs=1", "total_steps=64", "backend=inline"]
     run = rlzoo.train("env=montezuma_revenge", "env.info_keys=[rooms]", *short)

@@ -19,17 +19,23 @@ def level_of(name, seed):
 def assert_same_walk(ours, theirs, obs):
     """Follow Gymnasium's hand-made gait, which gets far enough to meet the obstacles."""
     gait = BipedalWalkerHeuristics()
+    our_rows, their_rows = [], []
     for _ in range(1600):
         action = gait.step_heuristic(obs).astype(np.float32)
-        (mine, reward, ended, *_), (obs, their_reward, their_end, *_) = ours.step(action), theirs.step(action)
+        our_obs, our_reward, ended, *_ = ours.step(action)
+        obs, their_reward, their_end, *_ = theirs.step(action)
         assert (ours.hull.position.tuple, ended) == (theirs.hull.position.tuple, their_end)
-        np.testing.assert_allclose(mine[:14], obs[:14], rtol=1e-6)
-        np.testing.assert_allclose(mine[14:], obs[14:], atol=1e-4)  # Box2D casts its rays in single precision
-        assert reward == pytest.approx(their_reward, abs=1e-6)
+        our_rows.append(np.append(our_obs, our_reward))
+        their_rows.append(np.append(obs, their_reward))
         if ended:
             break
+    (body, lidar, reward), expected = (np.split(np.array(rows), [14, 24], 1) for rows in (our_rows, their_rows))
+    np.testing.assert_allclose(body, expected[0], rtol=1e-6)
+    np.testing.assert_allclose(lidar, expected[1], atol=1e-4)  # Box2D casts its rays in single precision
+    np.testing.assert_allclose(reward, expected[2], rtol=0, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("name", "twin"), [("Plain", "BipedalWalker-v3"), ("Hardcore", "BipedalWalkerHardcore-v3")])
 def test_the_stock_terrains_are_gymnasiums_seed_for_seed(name, twin, seed):
@@ -60,6 +66,7 @@ def walk(level):
 """
 
 
+@pytest.mark.slow
 def test_a_level_replays_identically_after_others_and_in_a_new_process():
     scope, level = {}, [9, 1, 2, 1, 2, 1, 2, 5, 77]
     exec(WALK, scope)
