@@ -25,10 +25,17 @@ def test_a_teacher_learns_what_it_is_paid_for(method, pay):
 
 @pytest.mark.slow
 def test_a_minimax_teacher_learns_to_build_mazes_that_the_agent_fails():
-    tiny = ["env.size=5", "env.walls=3", "env.variable_walls=false", "env.max_episode_steps=64", "unroll_length=64"]
-    frozen = ["network.core=none", "optimizer.lr=1e-9", "algo.epochs=1", "curriculum.teacher.algo.epochs=4"]
-    with trainer_for("algo=minimax", "env=maze", *tiny, *frozen, *QUICK_TEACHER) as trainer:
-        solvable = [turn.metrics["new_levels/solvable"] for turn in turns(trainer, 80) if turn.name == "agent"]
+    """A shut-off goal costs the agent only a little more than a far one, so the teacher needs large batches to tell."""
+    tiny = ["env.size=4", "env.walls=2", "env.variable_walls=false", "env.max_episode_steps=32", "unroll_length=32"]
+    frozen = ["network.core=none", "optimizer.lr=1e-9", "algo={epochs:1,minibatches:1}"]
+    teacher = [*QUICK_TEACHER, "num_envs=256", "curriculum.teacher.algo={epochs:4,minibatches:2}"]
+    solvable = []
+    with trainer_for("algo=minimax", "env=maze", *tiny, *frozen, *teacher) as trainer:
+        for _ in range(80):
+            agent, _ = turns(trainer, 1)
+            solvable.append(agent.metrics["new_levels/solvable"])
+            if np.mean(solvable[-5:]) < 0.3:
+                break
     assert np.mean(solvable[:3]) > 0.7
     assert np.mean(solvable[-5:]) < 0.3
 

@@ -82,6 +82,7 @@ def test_fixed_terrains_and_circuits_cannot_be_edited_or_designed(setting, metho
         rlzoo.train(f"algo={method}", *setting.split(), "backend=inline", "num_envs=1")
 
 
+@pytest.mark.slow
 def test_the_seed_reaches_levels_and_every_player():
     def fingerprint(seed):
         state = saved(rlzoo.train("algo=repaired", *TINY, f"seed={seed}", "total_steps=1").dir)
