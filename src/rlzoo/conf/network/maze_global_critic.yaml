@@ -4,4 +4,4 @@ defaults:
   - maze@network
 
 env: {full_grid: true}
-network: {critic_keys: [grid]}
+network: {critic_keys: [grid], pad_images: false} # as published: the strides leave out only the outer wall

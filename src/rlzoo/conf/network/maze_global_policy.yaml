@@ -6,3 +6,4 @@ defaults:
 env: {full_grid: true}
 preprocess:
   select: {keys: [grid, heading]}
+network: {pad_images: false} # as published: the strides leave out only the outer wall
