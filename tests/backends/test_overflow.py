@@ -38,6 +38,7 @@ def test_actors_play_on_while_the_learner_is_busy(backend):
     assert not any(thread.name == "rlzoo-overflow" for thread in threading.enumerate())
 
 
+@pytest.mark.slow
 def test_discarded_steps_and_episodes_are_counted_and_the_run_resumes():
     slow_learner = ["algo=ppo", "algo.epochs=30", "num_envs=2", "unroll_length=10", "backend.overflow=keep_oldest"]
     run = rlzoo.train(*toy("Counter"), *slow_learner, "total_steps=2000", "checkpoint.every_cycles=2")
