@@ -3,9 +3,11 @@
 import ast
 import dataclasses
 import inspect
+import io
 import json
 import re
 import sys
+import tokenize
 from collections.abc import Iterator
 from functools import cache
 from itertools import takewhile
@@ -26,10 +28,15 @@ INTRODUCTION = """\
 <!-- Written by docs/generate_reference.py. Change the dataclasses or their comments, and run that again. -->
 
 Every key of every built-in part. The defaults are the dataclasses' own, which the files in `conf/`
-[are laid on](configuration.md#where-a-value-comes-from): `--cfg` prints the values of a run, and `python -m rlzoo list`
+[override](configuration.md#where-a-value-comes-from): `--cfg` prints the values of a run, and `python -m rlzoo list`
 describes the options. Keys that several parts have are listed once, and linked to. A resumed run cannot change
 a key that is marked *fixed*, nor any under `network`."""
 TYPE_NAMES = {bool: "bool", int: "int", float: "float", str: "text", NoneType: "null", Any: "any"}
+# A row is read alone, so it cannot lean on its key ("of the GIF") or on the row above ("the same for the value").
+FRAGMENT = re.compile(
+    r"(of|in|for|on|at|to|or|and|as|that|which the|over|across|between|before|likewise|the same|null for)\b",
+    re.IGNORECASE,
+)
 BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 
 
@@ -42,6 +49,7 @@ class Reference:
             settings: _title(group, names) for group, parts in self.parts.items() for settings, names in parts.items()
         }
         self.waiting: list[type] = []  # dataclasses that are linked to, and are no part's own
+        self.fragments: list[str] = []  # the rows whose meaning is missing, or is not a whole phrase
 
     def page(self) -> str:
         contents = " · ".join(f"[{group}](#{group})" for group in self.parts)
@@ -55,9 +63,11 @@ class Reference:
         return "\n\n".join(filter(None, blocks)) + "\n"
 
     def _top_level(self) -> str:
-        text, types = (BUILT_IN / "config.yaml").read_text("utf-8"), get_type_hints(RunConfig, include_extras=True)
+        text = (BUILT_IN / "config.yaml").read_text("utf-8")
+        types = get_type_hints(RunConfig, include_extras=True)
         defaults = schema.defaults(RunConfig) | yaml.safe_load(text)
-        comments = dict(re.findall(r"^(\w+):.* # (.*)", text, re.MULTILINE))
+        comments = {key: meaning for key, (_, meaning) in _comments(RunConfig).items()}
+        comments |= dict(re.findall(r"^(\w+):.* # (.*)", text, re.MULTILINE))
         keys = [key for key in schema.keys(RunConfig) if key not in self.parts]
         return _table([self._row(key, types[key], defaults, comments.get(key, "")) for key in keys])
 
@@ -77,12 +87,15 @@ class Reference:
     def _described(self, settings: type, opening: str) -> Iterator[str]:
         """Yield the paragraphs and the table of a dataclass."""
         yield ast.get_docstring(_source(settings)[0]) or ""
-        comments, ancestors = _comments(settings), list(filter(dataclasses.is_dataclass, settings.__mro__))
+        comments = _comments(settings)
+        ancestors = list(filter(dataclasses.is_dataclass, settings.__mro__))
         if bases := ", ".join(self._link(base) for base in settings.__bases__ if base in ancestors):
             yield f"{opening or 'Keys'}: those of {bases}{', and these.' if comments else '.'}"
         elif opening:
             yield f"{opening}:"
-        types, defaults, rows = get_type_hints(settings, include_extras=True), schema.defaults(settings), []
+        types = get_type_hints(settings, include_extras=True)
+        defaults = schema.defaults(settings)
+        rows = []
         for key, (heading, _) in comments.items():
             # A key that is declared again, for another default, means what its base says.
             meanings = (_comments(ancestor).get(key, ("", ""))[1] for ancestor in ancestors)
@@ -94,11 +107,14 @@ class Reference:
         default = f"`{_written(defaults[key])}`" if key in defaults else "required"
         if dataclasses.is_dataclass(hint) and defaults.get(key) == schema.defaults(hint):  # they are in its table
             default = ""
-        cells = [f"`{key}`", self._type(hint), default, comment.replace("|", r"\|")]
+        if not is_whole_phrase(comment):
+            self.fragments.append(f"{key}: {comment}")
+        cells = [f"`{key}`", self._type(hint), default, _tidied(comment).replace("|", r"\|")]
         return f"| {' | '.join(cells)} |"
 
     def _type(self, hint: Any) -> str:
-        origin, arguments = get_origin(hint), get_args(hint)
+        origin = get_origin(hint)
+        arguments = get_args(hint)
         if origin is Annotated:
             bounded = f"{self._type(arguments[0])} {_bounds(arguments[1:])}".strip()
             return f"{bounded} (fixed)" if schema.FIXED in arguments[1:] else bounded
@@ -116,11 +132,27 @@ class Reference:
 
     def _link(self, settings: Any) -> str:
         if settings not in self.titles:
-            name, package = settings.__name__, settings.__module__.split(".")[1]
+            name = settings.__name__
+            package = settings.__module__.split(".")[1]
             self.titles[settings] = f"{name} ({package})" if name in self.titles.values() else name
             self.waiting.append(settings)
         title = self.titles[settings]
         return f"[{title}](#{re.sub(r'[^a-z0-9_ ]', '', title.lower()).replace(' ', '-')})"
+
+
+def is_whole_phrase(meaning: str) -> bool:
+    """Return whether a row's meaning can be read alone. A clause such as "for images, the width" opens a sentence."""
+    if len(meaning.split()) < 2:
+        return False
+    opens_a_sentence = re.match(r"(for|in|on|at)\b[^,;.]*[,:] (?!and|or|as)", meaning, re.IGNORECASE)
+    return bool(opens_a_sentence) or not FRAGMENT.match(meaning)
+
+
+def _tidied(meaning: str) -> str:
+    """Drop the last full stop, and start with a capital unless the first word is a name such as total_steps."""
+    meaning = meaning.removesuffix(".")
+    starts_with_a_word = re.match(r"[a-z'-]+[ ,:;]", meaning)
+    return meaning[0].upper() + meaning[1:] if starts_with_a_word else meaning
 
 
 def _title(group: str, names: list[str]) -> str:
@@ -144,23 +176,35 @@ def _options(group: str) -> dict[str, str | None]:
 
 
 @cache
-def _source(settings: type) -> tuple[ast.ClassDef, list[str]]:
+def _source(settings: type) -> tuple[ast.ClassDef, dict[int, tokenize.TokenInfo]]:
+    """Return a class's syntax tree, and its module's comments by line number."""
     text = inspect.getsource(sys.modules[settings.__module__])
     classes = {node.name: node for node in ast.parse(text).body if isinstance(node, ast.ClassDef)}
-    return classes[settings.__name__], text.splitlines()
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    return classes[settings.__name__], {token.start[0]: token for token in tokens if token.type == tokenize.COMMENT}
 
 
 @cache
 def _comments(settings: type) -> dict[str, tuple[str, str]]:
-    """Return a heading and a meaning for each key that a class declares. A comment above with a last colon heads it."""
-    (node, lines), found = _source(settings), {}
+    """Return a heading and a meaning for each key that a class declares.
+
+    The meaning is the comments above the key and beside it. A first line above that ends in a colon is the heading.
+    """
+    node, comments = _source(settings)
+
+    def is_alone(line: int) -> bool:
+        return line in comments and comments[line].line.lstrip().startswith("#")
+
+    def text(line: int) -> str:
+        return re.sub(r"# (noqa|type|fmt):.*", "", comments[line].string).strip().removeprefix("# ")
+
+    found = {}
     for field in node.body:
         if isinstance(field, ast.AnnAssign) and (key := ast.unparse(field.target)) in schema.keys(settings):
-            before = takewhile(lambda line: line.startswith("#"), map(str.strip, lines[field.lineno - 2 :: -1]))
-            above = " ".join(line.removeprefix("# ") for line in reversed(list(before)))
-            rest = lines[field.end_lineno - 1].encode()[field.end_col_offset :].decode()  # the offset counts bytes
-            beside = re.sub(r"# (noqa|type|fmt):.*", "", rest).strip().removeprefix("# ")
-            found[key] = (above, beside) if above.endswith(":") else ("", f"{above} {beside}".strip())
+            above = [text(line) for line in takewhile(is_alone, range(field.lineno - 1, 0, -1))][::-1]
+            beside = [text(line) for line in range(field.lineno, field.end_lineno + 1) if line in comments]
+            heading = above.pop(0) if above and above[0].endswith(":") else ""
+            found[key] = (heading, " ".join(above + beside).strip())
     return found
 
 
@@ -193,4 +237,7 @@ def _table(rows: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(Reference().page(), "utf-8")
+    reference = Reference()
+    PAGE.write_text(reference.page(), "utf-8")
+    if reference.fragments:
+        sys.exit("\n".join(["Give each of these settings a comment that is a whole phrase:", *reference.fragments]))

@@ -3,13 +3,16 @@
 import re
 import runpy
 
+import pytest
+
 import rlzoo
 from rlzoo import registry
 from rlzoo.algos.ppo import PPO
 
 from helpers import ROOT
 
-Reference = runpy.run_path(str(ROOT / "docs/generate_reference.py"))["Reference"]
+GENERATOR = runpy.run_path(str(ROOT / "docs/generate_reference.py"))
+Reference = GENERATOR["Reference"]
 PAGE = (ROOT / "docs/reference.md").read_text("utf-8")
 
 
@@ -23,6 +26,11 @@ def keys_of(values):
 def test_the_page_is_current():
     is_current = Reference().page() == PAGE
     assert is_current, "docs/reference.md is out of date. Write it anew with: python docs/generate_reference.py"
+
+
+@pytest.mark.parametrize("meaning", ["", "likewise", "of the GIF", "in steps", "the same for the value's last layer"])
+def test_a_fragment_is_not_a_whole_phrase(meaning):
+    assert not GENERATOR["is_whole_phrase"](meaning)
 
 
 def test_added_parts_are_left_out(monkeypatch):
