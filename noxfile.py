@@ -35,6 +35,8 @@ def layers(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after `--` go to pytest."""
+    # Where Python writes no bytecode, each of the many processes that they start would compile the source again.
+    session.run(sys.executable, "-m", "compileall", "-q", "src")
     session.run(sys.executable, "-m", "pytest", "-q", *(session.posargs or IN_PARALLEL))
 
 

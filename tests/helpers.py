@@ -9,12 +9,13 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import torch
-from fork_server import ForkedPython
 
 import rlzoo
 from rlzoo.assembly.build import build_trainer
 from rlzoo.config.composition import typed
 from rlzoo.runs import checkpoints
+
+from fork_server import ForkedPython
 
 ROOT = Path(__file__).parents[1]
 # With this, other processes can import the toy tasks.

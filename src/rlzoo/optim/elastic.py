@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import field
 from typing import Annotated, Any
 
-import torch
 from torch import Tensor
 
 from rlzoo import registry, schema
 from rlzoo.errors import ConfigError
-from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
+from rlzoo.optim.optimizer import Optimizer, OptimizerConfig, Rule
 from rlzoo.runtime import distributed
 from rlzoo.schema import Count, PartOf, Positive, settings
 
@@ -39,7 +38,7 @@ class ElasticAverage(Optimizer):
     config: ElasticConfig
     keeps_learners_apart = True
 
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
+    def make_rule(self, parameters: list[Tensor]) -> Rule:
         config = self.config
         part = registry.lookup("optimizer", config.inner.get("name", "adam"))
         if part.study is not Optimizer.study:

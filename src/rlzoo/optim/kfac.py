@@ -15,7 +15,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.networks.acting import Acting
 from rlzoo.networks.fisher import score_gradients
 from rlzoo.networks.policy import Policy
-from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
+from rlzoo.optim.optimizer import Optimizer, OptimizerConfig, Rule
 from rlzoo.optim.rules import Adam, AdamConfig, Decay
 from rlzoo.registry import register
 from rlzoo.schema import Count, Positive, settings
@@ -47,7 +47,7 @@ class KFAC(Optimizer):
     config: KFACConfig
     feed_forward_only = True
 
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
+    def make_rule(self, parameters: list[Tensor]) -> Rule:
         if (widest := max(max(weight.shape, default=0) for weight in parameters)) > WIDEST:
             raise ConfigError(
                 f"K-FAC takes layers of up to {WIDEST:,} inputs or outputs, and this network has one of {widest:,}. "

@@ -9,11 +9,14 @@ from torch import Tensor
 
 from rlzoo.networks.acting import Acting
 from rlzoo.optim.graphs import GraphedShards
+from rlzoo.optim.rule_state import RuleState
 from rlzoo.optim.schedule import Schedule
 from rlzoo.optim.shards import Loss, Shards
 from rlzoo.progress import Progress
 from rlzoo.schema import NonNegative, Positive, settings
 from rlzoo.unroll import Metrics, Unroll
+
+Rule = torch.optim.Optimizer | RuleState
 
 
 @settings
@@ -47,9 +50,9 @@ class Optimizer:
         self._all_parameters: list[Tensor] = []
         self.extend(parameters)
 
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
-        """Return a torch optimiser. This one cannot step, and only holds the state of a subclass's own `descend`."""
-        return torch.optim.Optimizer(parameters, {})
+    def make_rule(self, parameters: list[Tensor]) -> Rule:
+        """Return a torch optimiser. A subclass with a `descend` of its own needs only a place for its state."""
+        return RuleState(parameters)
 
     def study(self, policy: Acting, batch: Unroll) -> None:
         """Look at the policy on a batch, ahead of the steps on it."""
@@ -82,6 +85,7 @@ class Optimizer:
         factor = self.config.schedule.factor(self.progress)
         for group, own_rate in zip(self.rule.param_groups, self._group_rates, strict=True):
             group["lr"] = self.lr if own_rate is None else own_rate * factor
+        assert not isinstance(self.rule, RuleState), "an optimiser needs a `make_rule` or a `descend` of its own"
         self.rule.step()
 
     @property
