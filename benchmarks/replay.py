@@ -47,13 +47,13 @@ def time_ranking(rule: str) -> str:
             seconds(lambda: player.replay._draw("main", 16), 5),
             seconds(lambda: lens.features(candidates), 5),
         )
-    return f"16 of 48 columns in {draw * 1e3:.0f} ms, where the forward passes alone take {passes * 1e3:.0f} ms"
+    return f"16 of 48 trajectories in {draw * 1e3:.0f} ms, where the forward passes alone take {passes * 1e3:.0f} ms"
 
 
 if __name__ == "__main__":
     process.tune()
     torch.set_num_threads(1)
     for size in (10_000, 1_000_000):
-        print(f"{size:,} entries, for each column: {time_priorities(size)}", flush=True)
+        print(f"{size:,} entries, for each trajectory: {time_priorities(size)}", flush=True)
     for rule in ("elite", "attentive"):
         print(f"{rule}: {time_ranking(rule)}")

@@ -28,6 +28,12 @@ def test_the_page_is_current():
     assert is_current, "docs/reference.md is out of date. Write it anew with: python docs/generate_reference.py"
 
 
+def test_every_row_reads_as_a_whole_phrase():
+    reference = Reference()
+    reference.page()
+    assert reference.fragments == []
+
+
 @pytest.mark.parametrize("meaning", ["", "likewise", "of the GIF", "in steps", "the same for the value's last layer"])
 def test_a_fragment_is_not_a_whole_phrase(meaning):
     assert not GENERATOR["is_whole_phrase"](meaning)

@@ -72,9 +72,9 @@ class RunConfig:
     curriculum: dict[str, Any]
     backend: dict[str, Any]
     method: str | None = None
-    log: LogConfig = field(default_factory=LogConfig)
-    checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
-    test: PeriodicTestConfig = field(default_factory=PeriodicTestConfig)
+    log: LogConfig = field(default_factory=LogConfig)  # what is logged and shown, and how often
+    checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)  # when the run is saved, and what is kept
+    test: PeriodicTestConfig = field(default_factory=PeriodicTestConfig)  # when and how the agent is tested
 
     def __post_init__(self) -> None:
         self.method = self.method or self.algo.get("name")

@@ -5,6 +5,7 @@ from typing import Any
 
 from rlzoo import schema
 from rlzoo.config.run import RunConfig
+from rlzoo.envs.gym import split_id
 from rlzoo.errors import ConfigError
 
 
@@ -17,7 +18,7 @@ def named_modules(config: RunConfig) -> set[str]:
     """Return the modules that making the config's environments would import. Reopening its run then needs `trust`."""
     ids = [env["id"] for env in (config.env, config.test.env) if isinstance(env.get("id"), str | bytes | bytearray)]
     # Read each as the environment's settings will, which also take bytes for text.
-    return {schema.parse(_Id, {"id": name}, "env.").id.rpartition(":")[0] for name in ids} - {""}
+    return {split_id(schema.parse(_Id, {"id": name}, "env.").id)[0] for name in ids} - {""}
 
 
 def check_trusted(saved: dict[str, Any], wanted: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from rlzoo.config.overrides import merged
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.spaces import image_layout
 
-KINDS_OF_SPACES = ("pixel_control", "pixels", "control", "vectors")  # the others are those of level families
+KINDS_OF_SPACES = ("pixel_control", "pixels", "control", "vectors")  # the others are environments' own
 
 
 def kinds_of(source: MakeEnvs, probe: Envs) -> list[str]:

@@ -13,7 +13,7 @@ from rlzoo.schema import Count, Positive, settings
 @settings
 class CloningConfig:
     weight: Positive = 0.01  # the weight of the loss KL(other student || this student)
-    every: Count = 5  # that loss is added in one of every so many of the students' updates
+    every: Count = 5  # the cloning loss is added in one of every so many of the students' updates
     mutual: bool = True  # whether the antagonist imitates the agent too
 
 

@@ -60,8 +60,14 @@ class Gym(LevelFamily):
             raise ConfigError(f"Cannot make {spec.id}: {type(error).__name__}: {error}") from error
 
 
-def _find_spec(name: str) -> EnvSpec:
+def split_id(name: str) -> tuple[str, str]:
+    """Return the module that an id names, which is empty if it names none, and the rest of the id."""
     module, _, env_id = name.rpartition(":")
+    return module, env_id
+
+
+def _find_spec(name: str) -> EnvSpec:
+    module, env_id = split_id(name)
     classes: dict[str, Any] = {}
     if module or env_id not in gymnasium.registry:
         try:

@@ -29,6 +29,7 @@ class PendulumConfig:
 @register("env", "pendulum")
 class Pendulum(EnvSource):
     Config = PendulumConfig
+    kind = "pendulums"  # names files in conf/kind and conf/tuned
     config: PendulumConfig
 
     def __call__(self, num_envs: int, *, threads: int = 1, render: bool = False) -> Envs:

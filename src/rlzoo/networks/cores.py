@@ -37,7 +37,7 @@ class Core(nn.Module):
     def forward(self, x: Tensor, state: Tensor, resets: Tensor) -> Tensor:
         """Return the outputs for [T, B, inputs]. `resets`, on the host, clears the state after the steps it marks.
 
-        The fused kernel is twice as fast as a loop but cannot clear state. So between episodes each column gets one
+        The fused kernel is twice as fast as a loop but cannot clear state. So between episodes each trajectory gets one
         more step, with an extra input that shuts the gates and leaves the state at zero.
         """
         length, width = x.shape[:2]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlzoo.errors import ConfigError
-from rlzoo.runs.folder import replacing
+from rlzoo.runs.writing import replacing
 
 
 def default_folder(dirs: Sequence[str | Path]) -> Path:

@@ -15,7 +15,7 @@ class CoarseConfig:
 
 @rlzoo.register("preprocess", "coarse")
 class Coarse(Wrapper):
-    """Entry: round observations, as a cheap sensor would."""
+    """Round observations, as a cheap sensor would."""
 
     Config = CoarseConfig
 

@@ -24,6 +24,8 @@ def _buffer_needs(buffer: BufferConfig) -> Iterator[Need]:
     yield Need("start_step", "a poisson_mean above 0. To delay other replay, set min_steps", met=buffer.poisson_mean)
 
     yield Need("priority", "sampling=proportional or insertion=priority", met=buffer.keeps_priorities)
+    if buffer.has_added_rule:  # it may read any of the other settings
+        return
     yield Need("alpha", "sampling=proportional", met=buffer.sampling == "proportional")
     yield Need("drop_probability", "insertion=priority", met=buffer.insertion == "priority")
 
