@@ -67,7 +67,7 @@ class Player:
             metrics = self.algorithm.update(batch)
             if PRIORITIES in metrics:
                 self.replay.set_priorities(metrics.pop(PRIORITIES))
-            rows.append(metrics)
+            rows.append({name: _scalar(name, value, like=batch.reward) for name, value in metrics.items()})
             after_update(batch)
         return self.transforms.learn(seen) | (rows[0] if len(rows) == 1 else average(rows))
 
@@ -76,7 +76,7 @@ class Player:
         values = torch.stack(list(metrics.values())).cpu()
         if not values.isfinite().all():
             raise self._diverged(", ".join(f"{name} is {x}" for name, x in metrics.items() if not x.isfinite()))
-        return dict(zip(metrics, values.tolist(), strict=True)) | {"lr": self.optimizer.lr} | self.replay.metrics()
+        return {"lr": self.optimizer.lr} | dict(zip(metrics, values.tolist(), strict=True)) | self.replay.metrics()
 
     def restart(self) -> None:
         """Forget the episodes in progress."""
@@ -114,6 +114,14 @@ class Player:
             f"Non-finite loss after {self.optimizer.progress.steps:,} steps: {cause}. "
             "The last good checkpoint is kept. Look for NaN in the environment's output, or lower optimizer.lr."
         )
+
+
+def _scalar(name: str, value: Tensor | float, like: Tensor) -> Tensor:
+    if not isinstance(value, Tensor):
+        return like.new_tensor(value)
+    if value.ndim:
+        raise ConfigError(f"update must return one number for each metric, but '{name}' has shape {list(value.shape)}.")
+    return value
 
 
 def with_features(policy: Acting) -> Policy:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -19,7 +20,7 @@ Chore = Callable[[], None]
 
 class Log(Protocol):
     def add_turn(self, player: str, unrolls: Sequence[UnrollStats], metrics: dict[str, float]) -> None:
-        """Note what a player did in a turn. The run's counters already include it."""
+        """Note what a player did in a turn. The counters already include it. Without an update, there is no loss."""
 
 
 @dataclass
@@ -93,6 +94,5 @@ class Trainer:
         set_global_states(state["rng"], self.player.policy.device)
 
     def close(self) -> None:
-        self.collector.pause()
-        self.collector.close()
-        self.curriculum.close()
+        with closing(self.curriculum), closing(self.collector):
+            self.collector.pause()

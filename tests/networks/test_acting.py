@@ -10,7 +10,7 @@ from rlzoo.algos.algorithm import Algorithm
 from rlzoo.networks.acting import Acting, Decision
 from rlzoo.networks.policy import Policy
 
-from helpers import assert_equal, first_unroll, saved, toy, trainer_for
+from helpers import assert_equal, first_unroll, metrics, saved, toy, trainer_for
 
 
 class Coin(Acting):
@@ -43,8 +43,8 @@ class FitsRewards(Algorithm):
         obs = {name: entry.flatten(0, 1) for name, entry in batch.acted_obs.items()}
         for layer, optimizer in ((self.model, self.model_optimizer), (self.policy.head, self.optimizer)):
             error = layer(self.policy.encode(obs))[:, 0] - batch.reward.flatten()
-            metrics = optimizer.step(lambda _, error=error: {"loss": error.square().mean()}, torch.arange(1))
-        return metrics
+            figures = optimizer.step(lambda _, error=error: {"loss": error.square().mean()}, torch.arange(1))
+        return figures
 
 
 COIN = ["algo=coin", "env=cartpole", "num_envs=4", "unroll_length=8", "warmup_steps=32", "total_steps=192"]
@@ -94,6 +94,25 @@ def test_what_it_could_not_honour_is_refused(overrides, cause):
     rlzoo.register("network", "other_actor_critic")(type("Other", (Policy,), {}))
     with pytest.raises(rlzoo.ConfigError, match=cause):
         rlzoo.train(*COIN, *overrides)
+
+
+def test_a_value_that_nothing_would_read_is_refused(monkeypatch):
+    monkeypatch.setattr(
+        Coin, "act", lambda _, obs, state, noise, greedy=False: Decision(noise.long(), {"value": noise}, state)
+    )
+    with pytest.raises(rlzoo.ConfigError, match="needs `estimates_values`"):
+        rlzoo.train(*COIN)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_metric_of_only_some_updates_is_their_mean_and_may_be_a_plain_number(monkeypatch, first):
+    def update(self, batch):
+        delayed = {"delayed": 3.0, "lr": 7} if self.optimizer.progress.updates % 2 == first else {}
+        return {"loss": torch.ones(())} | delayed
+
+    monkeypatch.setattr(FitsRewards, "update", update)
+    row = metrics(rlzoo.train(*COIN, "replay.batch_size=2").dir)[-1]
+    assert (row["loss"], row["delayed"], row["lr"]) == (1, 3, 7)
 
 
 def test_the_observation_that_a_step_reached_is_the_final_one_at_a_time_limit():

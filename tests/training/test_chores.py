@@ -3,8 +3,9 @@ import pytest
 
 import rlzoo
 from rlzoo.monitoring.window import Window
+from rlzoo.training.chores import Chores
 
-from helpers import assert_equal, toy, weights
+from helpers import assert_equal, metrics, toy, weights
 
 SMALL = ["algo=ppo", "env=maze", "num_envs=2", "unroll_length=8", "total_steps=32", "algo.minibatches=1"]
 TESTS = ["test={every_steps:1e9,episodes:1,levels:[],max_episode_steps:5}"]
@@ -38,3 +39,12 @@ def test_watching_shows_each_step_and_changes_nothing_learnt(what, count, monkey
 def test_what_cannot_be_watched_is_refused(overrides, message):
     with pytest.raises(rlzoo.ConfigError, match=message):
         rlzoo.train("algo=ppo", *overrides)
+
+
+def test_a_listener_gets_the_last_test_too(monkeypatch):
+    rows, start = [], Chores.start
+    monkeypatch.setattr(
+        Chores, "start", lambda self, logger, *rest: (logger.on_row.append(rows.append), start(self, logger, *rest))
+    )
+    run = rlzoo.train("algo=ppo", "env=cartpole", "total_steps=1", "test={every_steps:1e9,episodes:1}")
+    assert rows[-1]["test_return"] == metrics(run.dir)[-1]["test_return"]

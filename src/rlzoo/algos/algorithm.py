@@ -1,6 +1,7 @@
 """What every learner has in common."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -150,6 +151,9 @@ class Algorithm(ABC):
 
 
 def average(rows: Sequence[Metrics]) -> Metrics:
-    if not rows:
-        return {}
-    return {name: torch.stack([row[name] for row in rows]).mean() for name in rows[0]}
+    """Return each metric's mean over the rows that have it. A delayed actor's loss, for one, is not in all."""
+    by_name: dict[str, list[Tensor]] = defaultdict(list)
+    for row in rows:
+        for name, value in row.items():
+            by_name[name].append(value)
+    return {name: torch.stack(values).mean() for name, values in by_name.items()}

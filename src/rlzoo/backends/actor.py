@@ -17,6 +17,7 @@ from rlzoo.backends.tape import Tape
 from rlzoo.backends.tracing import Tracer, Tracing
 from rlzoo.backends.weights import WeightBlock
 from rlzoo.environment import MakeEnvs, Step
+from rlzoo.errors import ConfigError
 from rlzoo.levels import Plan
 from rlzoo.networks.acting import Acting, Record
 from rlzoo.runtime.seeds import Stream, derive, env_uniforms, seeded_globals
@@ -137,6 +138,10 @@ class Actor:
         value = next_value = torch.zeros(length, width, 0, dtype=dtype)
         if self.policy.estimates_values:
             value, next_value = self._values(record, final_obs, final_state, truncated)
+        elif unread := record.keys() & {"value", "features"}:
+            raise ConfigError(
+                f"The policy records '{min(unread)}', which needs `estimates_values`. Set it, or use another name."
+            )
         behaviour = record["behaviour"][:-1] if "behaviour" in record else torch.zeros(*action.shape, 0, dtype=dtype)
         extras = {name: rows[:-1].cpu() for name, rows in record.items() if name not in _OWN_FIELDS}
         if self.job.feature_size:

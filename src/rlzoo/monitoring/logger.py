@@ -53,7 +53,7 @@ class MetricsLogger:
         self.gauges = gauges
         # Each is called with every unroll of the agent, and the step at which that began.
         self.on_unroll: list[Callable[[UnrollStats, int], None]] = []
-        # Each is called with every row of metrics, once that has been written.
+        # Each is called with every row of metrics once that is written, and again with the last if a test extends it.
         self.on_row: list[Callable[[Row], None]] = []
 
         state = state or {"returns": [], "episodes": 0}
@@ -150,6 +150,8 @@ class MetricsLogger:
         row = (row or self._counters()) | added
         self._metric_file.rewrite([*earlier_lines, json.dumps(row) + "\n"])
         self.tensorboard.add_scalars(added, self.progress.steps)
+        for listener in self.on_row:
+            listener(row)
 
     def lacks(self, metric: str) -> bool:
         """Return whether the present step's row should have this metric, and does not."""

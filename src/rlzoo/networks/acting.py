@@ -24,8 +24,8 @@ from rlzoo.networks.streams import Streams
 from rlzoo.spaces import Spaces, matching
 from rlzoo.unroll import Obs
 
-# What a policy notes of a step, each [B, ...]. "behaviour" is the distribution that the action came from, and "value"
-# holds a value for each reward stream. Entries under other names reach the learner in `Unroll.extras`.
+# What a policy notes of a step, each [B, ...]. "behaviour" is the distribution that the action came from. "value" and
+# "features" are for `Acting.values` to read. Entries under other names reach the learner in `Unroll.extras`.
 Record = dict[str, Tensor]
 
 
@@ -115,7 +115,7 @@ class Acting(nn.Module, ABC):
         return torch.zeros(count, self.state_size, dtype=self.dtype, device=self.device)
 
     def values(self, record: Record) -> Tensor:
-        """Return [..., S] values for records with any leading axes, if it `estimates_values`."""
+        """Return [..., S] values for records with any leading axes, if it `estimates_values`. They ignore noise."""
         return record["value"]
 
     def act_randomly(self, obs: Obs, state: Tensor, noise: Tensor) -> Decision:

@@ -18,8 +18,8 @@ MOST_GRAPHS = 8  # each holds a copy of its batch. Steps of any further shape ar
 class StaticLoss(partial):
     """A loss, bound to its batch, that may be captured and replayed on other batches of the same shapes.
 
-    Besides the weights it reads only its arguments, which are tensors or dataclasses and dictionaries of them. It reads
-    nothing back from the device, and no Python number in it changes from one step to the next.
+    Besides the weights it reads only its positional arguments: tensors that are never changed in place, or
+    dataclasses and dictionaries of them. It reads nothing back from the device, and no Python number in it changes.
     """
 
 
@@ -33,7 +33,7 @@ class GraphedShards(Shards):
 
     def of_one_shard(self, loss: Loss, index: Tensor, weight: float, row: int) -> Metrics:
         eager = partial(super().of_one_shard, weight=weight, row=row)
-        if not isinstance(loss, StaticLoss):
+        if not isinstance(loss, StaticLoss) or loss.keywords:
             return eager(loss, index)
         tensors: list[Tensor] = []
         key = (loss.func, len(index), weight, _signature(loss.args, tensors))

@@ -24,13 +24,13 @@ HYDRAS_RECORD = "multirun.yaml"  # the last command
 _OVERRIDES_BY_FOLDER = pydantic.TypeAdapter(dict[str, list[str]])
 
 
-class Job(NamedTuple):
+class SweepJob(NamedTuple):
     overrides: tuple[str, ...]
     config: dict[str, Any]
     folder_for: Callable[[int], str]  # Hydra's name for its folder, if it had that number
 
 
-def assign_folders(root: Path, jobs: Sequence[Job], *, own_files: bool) -> list[str]:
+def assign_folders(root: Path, jobs: Sequence[SweepJob], *, own_files: bool) -> list[str]:
     """Return each job's folder in `root`: the one that holds its run, or else a new one.
 
     Args:
@@ -58,7 +58,7 @@ def assign_folders(root: Path, jobs: Sequence[Job], *, own_files: bool) -> list[
     return [folders[number] for number in range(len(jobs))]
 
 
-def _matched(jobs: Sequence[Job], saved: dict[str, Settings], known: dict[str, list[str]]) -> dict[int, str]:
+def _matched(jobs: Sequence[SweepJob], saved: dict[str, Settings], known: dict[str, list[str]]) -> dict[int, str]:
     """Return the folders of the jobs that have a run, by the jobs' numbers. The closest pairs are made first.
 
     Args:
@@ -134,7 +134,7 @@ def _was_refused(folder: Path) -> bool:
     return run.status == "failed" and not run.steps and not (folder / Folders.CHECKPOINTS).exists()
 
 
-def _new_folder(job: Job, number: int, is_free: Callable[[str], bool]) -> str:
+def _new_folder(job: SweepJob, number: int, is_free: Callable[[str], bool]) -> str:
     first = job.folder_for(number)
     if not is_free(first) and job.folder_for(number + 1) == first:
         raise ConfigError(

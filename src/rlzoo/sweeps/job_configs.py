@@ -13,7 +13,7 @@ from rlzoo.config.overrides import escaped
 from rlzoo.config.resuming import AUTO
 from rlzoo.errors import ConfigError
 from rlzoo.sweeps import partitions, search
-from rlzoo.sweeps.folders import Job, assign_folders
+from rlzoo.sweeps.folders import SweepJob, assign_folders
 
 
 class JobConfigs:
@@ -71,7 +71,7 @@ class JobConfigs:
             run_keys = [str(key) for key in config if key != "hydra"]
             values = typed(OmegaConf.masked_copy(config, run_keys)).resolved()
             if not values["run_dir"]:
-                jobs.append(Job(tuple(lines), values, partial(_folder_name, config)))
+                jobs.append(SweepJob(tuple(lines), values, partial(_folder_name, config)))
         if jobs:
             folders = assign_folders(root, jobs, own_files=bool(self.config_dirs))
             self.folders = {job.overrides: folder for job, folder in zip(jobs, folders, strict=True)}
