@@ -157,3 +157,8 @@ def test_init_from_starts_a_new_run_from_saved_weights(small_run, with_optimizer
 
 def test_resuming_a_finished_run_changes_nothing(small_run):
     assert rlzoo.train("resume=small").summary == small_run.summary == summary("small")
+
+
+def test_weights_are_not_put_under_another_activation(small_run):
+    with pytest.raises(rlzoo.ConfigError, match=r"trained with network\.activation=tanh"):
+        rlzoo.train("algo=ppo", "env=cartpole", "network=mlp_elu", f"init_from={small_run.dir}")

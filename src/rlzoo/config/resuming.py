@@ -18,7 +18,7 @@ AUTO = "auto"  # as `resume`: continue the run in `run_dir` if there is one, and
 Values = dict[str, Any]
 
 # The former and the present value of each setting that shapes a network, and whose default has changed.
-_CHANGED_DEFAULTS = {"pad_images": (False, True), "action_mask": (None, MASK)}
+_CHANGED_DEFAULTS = {"pad_images": (False, True), "action_mask": (None, MASK), "activation": ("elu", "tanh")}
 
 
 class Change(NamedTuple):

@@ -113,6 +113,12 @@ class Launch:
         player = self.trainer.player
         state = checkpoints.read(checkpoints.find(source, name=None))
         player.start_from(state["players"][AGENT])
+        theirs = state["config"]["network"]
+        for key in ("activation", "tower_activation", "image_layer_activation"):  # no weight's shape would show it
+            if theirs.get(key) != config.network.get(key):
+                raise ConfigError(
+                    f"These weights were trained with network.{key}={theirs.get(key) or 'null'}. Set that too."
+                )
         their_entries = list(state["config"]["preprocess"])
         if their_entries != list(config.preprocess):
             log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(their_entries))

@@ -1,12 +1,9 @@
 # @package _global_
 defaults:
-  - override /network: mlp_elu
   - override /replay: uniform
 
 num_envs: 8
 unroll_length: 16
-# One unroll shows the normalisers too little. Fitted to that alone, some seeds keep still on Acrobot for good.
-warmup_steps: 4096
 algo: {reduction: mean, gamma: 0.998, lam: 0.97, entropy_weight: 0.002, policy_cloning_weight: 0.003}
 replay: {capacity: 20_000, share: 0.75}
 optimizer:
