@@ -88,7 +88,9 @@ class RayRemote(Remote):
         if progress != self.progress:
             self.progress = progress
             self.silent = 0.0
-        elif self.silent > PATIENCE * allowed_silence(self.timeout, progress):
+            return
+        has_played = self.codec is not None  # perhaps before it first posted its progress
+        if has_played or self.silent > PATIENCE * allowed_silence(self.timeout, progress):
             raise ActorLost(f"{self.name} is frozen: it has taken no step in {self.silent:.0f} s (backend.timeout).")
 
     def end(self, deadline: float) -> None:
