@@ -111,8 +111,9 @@ def test_cuda_graphs_change_nothing_that_is_learnt(case):
 
 @needs_gpu
 @pytest.mark.parametrize("algo", ALGOS)
-def test_by_default_a_learners_later_steps_run_none_of_the_networks_python(algo):
-    with trainer_for(f"algo={algo}", "env=cartpole", "device=cuda", "replay=none", "unroll_length=8") as trainer:
+def test_with_graphs_a_learners_later_steps_run_none_of_the_networks_python(algo):
+    on_gpu = ["device=cuda", "cuda_graphs=auto"]
+    with trainer_for(f"algo={algo}", "env=cartpole", *on_gpu, "replay=none", "unroll_length=8") as trainer:
         learn(trainer)
         trainer.player.policy.policy_tower = None
         assert learn(trainer)["grad_norm"] > 0

@@ -33,4 +33,4 @@ device: auto # where the learner computes; auto takes a GPU if there is one
 precision: auto # the number format that the network computes in; auto chooses by the device and the network
 threads: null # how many threads a learner on the CPU uses; null chooses by the network and the cores
 deterministic: false # use deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible
-cuda_graphs: auto # on a GPU, launch each acting and learning step as one graph; auto does so for the built-in network
+cuda_graphs: false # on a GPU, launch each acting and learning step as one graph; auto does so for the built-in network
