@@ -31,7 +31,8 @@ class PolicyRunner:
         self._decisions.append(decision)
         self.state = decision.state
         action = self.policy.actions.to_env(decision.action)
-        return (action if self.on_host else action.cpu()).numpy()
+        # A copy, since the environment may change it, and what was recorded must not change too.
+        return (action if self.on_host else action.cpu()).numpy().copy()
 
     def clear(self, ended: np.ndarray) -> None:
         """Forget the episodes that have ended."""

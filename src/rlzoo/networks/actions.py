@@ -145,8 +145,7 @@ class Categorical(Actions):
 
     def to_env(self, action: Tensor) -> Tensor:
         action = action.reshape(-1, *self.env_shape)
-        # Always a copy: the environment may change it, and what was recorded must not change too.
-        return (action + self.start if self.shifted else action).to(self.env_dtype, copy=True)
+        return cast(action + self.start if self.shifted else action, self.env_dtype)
 
 
 class Bernoulli(Categorical):
