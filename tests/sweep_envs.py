@@ -32,4 +32,4 @@ class Signalling(Surroundings):
 
 
 gymnasium.register("Surroundings-v0", Surroundings)
-gymnasium.register("Signalling-v0", Signalling)
+gymnasium.register("SweepSignal-v0", Signalling)

@@ -37,7 +37,7 @@ SEARCH = ["-m", "hydra/sweeper=optuna", "hydra.sweeper.sampler.seed=0", "hydra.s
 BRIEF_PPO = ["algo=ppo", "algo.epochs=1", "algo.minibatches=1", "backend=inline"]
 QUICK = [*BRIEF_PPO, *TINY]
 SURROUNDINGS = [*BRIEF_PPO, "env=gym", "env.id=sweep_envs:Surroundings-v0", "num_envs=2", "total_steps=1"]
-SIGNALLING = [*BRIEF_PPO, "env=gym", "env.id=sweep_envs:Signalling-v0", "unroll_length=8"]
+SIGNALLING = [*BRIEF_PPO, "env=gym", "env.id=sweep_envs:SweepSignal-v0", "unroll_length=8"]
 
 
 def config_of(run):
