@@ -10,7 +10,8 @@ from rlzoo.config.composition import typed
 from rlzoo.config.env_factories import build_tests
 from rlzoo.config.run import EvaluationConfig
 from rlzoo.inference.agent import Agent
-from rlzoo.inference.evaluation import Evaluation, playing
+from rlzoo.inference.episodes import playing
+from rlzoo.inference.scores import Evaluation
 from rlzoo.runtime.seeds import Stream, derive, seeded_globals
 
 NO_LOG = SimpleNamespace(add_turn=lambda *_: None)

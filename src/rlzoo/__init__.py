@@ -10,10 +10,11 @@ from rlzoo.version import __version__
 if TYPE_CHECKING:
     from rlzoo.config.composition import compose
     from rlzoo.inference.agent import Agent
-    from rlzoo.inference.evaluation import Evaluation, evaluate
+    from rlzoo.inference.evaluation import evaluate
     from rlzoo.inference.exporting import export
     from rlzoo.inference.loading import load
     from rlzoo.inference.playback import play
+    from rlzoo.inference.scores import Evaluation
     from rlzoo.reports import plot, report
     from rlzoo.training.train import Run, train
 
@@ -41,7 +42,7 @@ _MODULE_OF = {
     "Agent": "inference.agent",
     "load": "inference.loading",
     "compose": "config.composition",
-    "Evaluation": "inference.evaluation",
+    "Evaluation": "inference.scores",
     "evaluate": "inference.evaluation",
     "export": "inference.exporting",
     "play": "inference.playback",

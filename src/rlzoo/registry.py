@@ -23,6 +23,7 @@ PACKAGES = {
     "replay": ["replay"],
     "curriculum": ["curricula"],
     "backend": ["backends"],
+    "tracker": ["monitoring.trackers"],
 }
 
 # Replay's rules are no config groups: `replay.insertion` and `replay.sampling` name them. All of a kind are

@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import rlzoo
-from rlzoo.inference.evaluation import Evaluation
+from rlzoo.inference.scores import Evaluation
 from rlzoo.monitoring.memory import MemoryConfig, MemoryMonitor
 
 from helpers import episodes, metrics, toy

@@ -15,7 +15,8 @@ from rlzoo.config.run import EvaluationConfig
 from rlzoo.envs.atari.config import AtariConfig, AtariFrames
 from rlzoo.envs.atari.emulators import Emulators
 from rlzoo.inference.agent import Agent
-from rlzoo.inference.evaluation import Evaluation, playing
+from rlzoo.inference.episodes import playing
+from rlzoo.inference.scores import Evaluation
 from rlzoo.runs.periodic import Period, PeriodicChore
 from rlzoo.runtime.seeds import Stream, derive, seeded_globals
 from rlzoo.training.a3c import Supervisor

@@ -176,7 +176,7 @@ def _job(config: RunConfig, make_envs: MakeEnvs, policy: Acting) -> Job:
         unroll_length=config.unroll_length,
         seed=config.seed,
         warmup_steps=config.warmup_steps,
-        device=device.type,
+        device=str(device),
         cuda_graphs=placement.uses_cuda_graphs(config, policy, device),
         feature_size=with_features(policy).size if replay.part.needs_features(replay.config) else 0,
     )

@@ -60,7 +60,7 @@ class Actor:
         self.obs: Arrays = {}  # empty until episodes are in progress
         self.kept: Any = None  # for calls to keep what they build
         self.runner = PolicyRunner(self.policy, len(env_indices))
-        if job.cuda_graphs and job.device == "cuda":
+        if job.cuda_graphs and self.policy.device.type == "cuda":
             self.runner = GraphedRunner(self.policy, len(env_indices), job.unroll_length)
 
     def start(self, index: int) -> None:
@@ -89,7 +89,7 @@ class Actor:
 
         warm_up = index * job.unroll_length * job.num_envs < job.warmup_steps
         first_state = self.runner.state.clone()
-        tape = Tape(self.envs.obs_spaces, job.unroll_length, len(self.env_indices), pinned=job.device == "cuda")
+        tape = Tape(self.envs.obs_spaces, job.unroll_length, len(self.env_indices), pinned=not self.runner.on_host)
         tracer = Tracer(tracing, self.envs, self.env_indices, self.steps_taken) if tracing else None
         self.runner.begin(self._noise(index, warm_up), warm_up=warm_up)
         try:

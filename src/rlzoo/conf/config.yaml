@@ -7,6 +7,7 @@ defaults:
   - optimizer: adam
   - replay: none
   - backend: processes
+  - tracker: none
   - kind: null
   - tuned: null
   - env: atlantis
@@ -18,6 +19,7 @@ seed: 0 # seeds the weights, the environments, the actions and the batches
 total_steps: 10_000_000 # how many steps the run takes in all; a step is one action in one environment
 max_seconds: null # stop this launch so many seconds after its first step; the run can be resumed
 max_steps: null # stop this launch after so many steps; the run can be resumed
+stop_at_return: null # finish once the mean return of a full log.window of episodes, or else of a test, reaches this
 warmup_steps: 0 # how many uniformly random steps are played first, only to fit the normalisers
 num_envs: 16 # how many environments are played at once, over all actors
 unroll_length: 32 # how many steps each environment takes in a cycle
@@ -27,9 +29,10 @@ run_dir: null # the folder that holds the run; null makes a new one under ./runs
 resume: null # a run folder to continue; auto continues run_dir if it holds a run
 init_from: null # a run folder or checkpoint whose weights start a new run
 init_optimizer: false # also take the optimiser's state from init_from
+init_partial: false # take from init_from just the layers that fit, and list the rest
 trust: false # let a saved config import the module of its environment, or join its cluster
 
-device: auto # where the learner computes; auto takes a GPU if there is one
+device: auto # where the learner computes: cpu, cuda or cuda:N. auto takes a GPU if there is one
 precision: auto # the number format that the network computes in; auto chooses by the device and the network
 threads: null # how many threads a learner on the CPU uses; null chooses by the network and the cores
 deterministic: false # use deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible

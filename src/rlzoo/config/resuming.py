@@ -88,7 +88,7 @@ def part_changes(group: str, saved: Values, wanted: Values, key: str) -> Iterato
 
 def _in_run(saved: Values, wanted: Values) -> Iterator[Change]:
     for group in NAMED_GROUPS:
-        if group != "backend":  # which only decides where the work is done
+        if group not in ("backend", "tracker"):  # which only decide where the work is done and shown
             yield from part_changes(group, saved[group], wanted[group], group)
     yield from _in_section(RunConfig, saved, wanted, "")
     before = saved["preprocess"]

@@ -57,7 +57,7 @@ class RunConfig:
     init_from: str | None
     init_optimizer: bool
     trust: bool
-    device: Literal["auto", "cpu", "cuda"]
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
     precision: Literal["auto", "bf16", "fp32", "fp64"]
     threads: Annotated[int, Field(ge=1, le=256)] | None
     deterministic: bool
@@ -71,7 +71,10 @@ class RunConfig:
     replay: dict[str, Any]
     curriculum: dict[str, Any]
     backend: dict[str, Any]
+    tracker: dict[str, Any] = field(default_factory=lambda: {"name": "none"})
     method: str | None = None
+    stop_at_return: float | None = None
+    init_partial: bool = False
     log: LogConfig = field(default_factory=LogConfig)  # what is logged and shown, and how often
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)  # when the run is saved, and what is kept
     test: PeriodicTestConfig = field(default_factory=PeriodicTestConfig)  # when and how the agent is tested
@@ -80,6 +83,8 @@ class RunConfig:
         self.method = self.method or self.algo.get("name")
         if self.init_optimizer and not (self.init_from or self.resume):
             raise ValueError("init_optimizer=true needs init_from")
+        if self.init_partial and not (self.init_from or self.resume):
+            raise ValueError("init_partial=true needs init_from")
 
     def choice(self, group: str) -> Choice:
         return choose(group, getattr(self, group))

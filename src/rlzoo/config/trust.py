@@ -5,7 +5,7 @@ from typing import Any
 
 from rlzoo import schema
 from rlzoo.config.run import RunConfig
-from rlzoo.envs.gym import split_id
+from rlzoo.envs.gym_ids import split_id
 from rlzoo.errors import ConfigError
 
 

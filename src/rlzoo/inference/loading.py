@@ -19,7 +19,7 @@ from rlzoo.runs import checkpoints
 from rlzoo.runtime import machine
 
 # The groups that only training uses, each with a built-in part that can stand in.
-STAND_INS = {"optimizer": "adam", "replay": "none", "curriculum": "none", "backend": "inline"}
+STAND_INS = {"optimizer": "adam", "replay": "none", "curriculum": "none", "backend": "inline", "tracker": "none"}
 
 
 def load(

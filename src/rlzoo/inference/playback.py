@@ -17,8 +17,9 @@ from rlzoo.config.run import EvaluationConfig, RunConfig
 from rlzoo.environment import Envs
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.inference.agent import Agent
-from rlzoo.inference.evaluation import Evaluation, playing
+from rlzoo.inference.episodes import playing
 from rlzoo.inference.loading import open_run
+from rlzoo.inference.scores import Evaluation
 from rlzoo.monitoring.gif import write_gif
 from rlzoo.monitoring.window import Window
 from rlzoo.player import AGENT

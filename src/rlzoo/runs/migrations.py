@@ -94,6 +94,10 @@ def _rename_slots(value: Any) -> None:
             _rename_slots(item)
 
 
+def _add_no_tracker(state: State) -> None:
+    state["config"]["tracker"] = {"name": "none"}
+
+
 # What turns each format into the next.
 _UPGRADES: dict[int, list[Callable[[State], None]]] = {
     2: [
@@ -103,6 +107,7 @@ _UPGRADES: dict[int, list[Callable[[State], None]]] = {
         _add_the_other_generators,
         _move_acers_networks,
         _rename_slots,
+        _add_no_tracker,
     ],
 }
 OLDEST_FORMAT = min(_UPGRADES)

@@ -25,7 +25,8 @@ from rlzoo.runtime import distributed
 from rlzoo.runtime.seeds import seeded_globals
 from rlzoo.trainer import Chore, Trainer
 from rlzoo.training.periodic_tests import Tester
-from rlzoo.training.stopping import Agreement, Signals
+from rlzoo.training.signals import Signals
+from rlzoo.training.stopping import Agreement
 from rlzoo.unroll import UnrollStats
 
 

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from rlzoo import schema
-from rlzoo.config.resuming import part_changes, with_moved_files
+from rlzoo.config.resuming import with_moved_files
 from rlzoo.config.run import RunConfig
 from rlzoo.config.trust import named_modules
 from rlzoo.errors import ConfigError, RlzooError
 from rlzoo.monitoring.console import ProgressDisplay
 from rlzoo.monitoring.logger import MetricsLogger
-from rlzoo.player import AGENT
 from rlzoo.runs import checkpoints
 from rlzoo.runs.folder import RunFolder
 from rlzoo.runs.log_files import furthest_step
@@ -21,7 +20,9 @@ from rlzoo.runtime import distributed
 from rlzoo.trainer import Trainer
 from rlzoo.training.chores import Chores
 from rlzoo.training.saver import Saver
-from rlzoo.training.stopping import Agreement, Limits, Signals
+from rlzoo.training.signals import Signals
+from rlzoo.training.stopping import Agreement, Limits
+from rlzoo.training.warm_start import start_from
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Launch:
         if config.resume:
             logger_state = self._resume(Path(config.resume).expanduser())
         elif config.init_from:
-            self._start_from(config.init_from)
+            start_from(config.init_from, config, trainer.player)
 
         # These start from the counters, and so come after restoring.
         self.agreement = Agreement(self.progress, signals)
@@ -106,27 +107,6 @@ class Launch:
             self._saved_config = schema.parse(RunConfig, self._saved_config).resolved()
         log.info("Resuming at step %s.", f"{self.progress.steps:,}")
         return state["recorder"]
-
-    def _start_from(self, source: str) -> None:
-        """Take another run's weights, and perhaps its optimiser's state."""
-        config = self.config
-        player = self.trainer.player
-        state = checkpoints.read(checkpoints.find(source, name=None))
-        player.start_from(state["players"][AGENT])
-        theirs = state["config"]["network"]
-        for key in ("activation", "tower_activation", "image_layer_activation"):  # no weight's shape would show it
-            if theirs.get(key) != config.network.get(key):
-                raise ConfigError(
-                    f"These weights were trained with network.{key}={theirs.get(key) or 'null'}. Set that too."
-                )
-        their_entries = list(state["config"]["preprocess"])
-        if their_entries != list(config.preprocess):
-            log.warning("These weights were trained with other preprocess entries: %s.", ", ".join(their_entries))
-        if config.init_optimizer:
-            changes = part_changes("optimizer", state["config"]["optimizer"], config.optimizer, "optimizer")
-            if change := next(changes, None):
-                raise ConfigError(f"init_optimizer=true needs {change.key}={change.saved}, as in that run.")
-            player.optimizer.load_state_dict(state["players"][AGENT]["optimizer"])
 
     def _has_ended(self, summary: Summary | None) -> bool:
         """Return whether a run with no steps left to take also has its summary and its last test."""

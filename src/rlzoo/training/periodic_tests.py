@@ -7,13 +7,14 @@ from rlzoo.config.env_factories import build_tests
 from rlzoo.config.overrides import merged
 from rlzoo.config.run import RunConfig
 from rlzoo.inference.agent import Agent
-from rlzoo.inference.evaluation import Evaluation, running_tests
+from rlzoo.inference.episodes import running_tests
+from rlzoo.inference.scores import Evaluation
 from rlzoo.monitoring.logger import MetricsLogger
 from rlzoo.monitoring.window import Window
 from rlzoo.player import AGENT
 from rlzoo.runtime import distributed
 from rlzoo.trainer import Trainer
-from rlzoo.training.stopping import Signals
+from rlzoo.training.signals import Signals
 
 log = logging.getLogger(__name__)
 

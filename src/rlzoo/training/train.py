@@ -23,7 +23,7 @@ from rlzoo.runtime import distributed, machine
 from rlzoo.runtime.seeds import Stream, derive, seeded_globals
 from rlzoo.training.a3c import Supervisor
 from rlzoo.training.launch import Launch
-from rlzoo.training.stopping import Signals
+from rlzoo.training.signals import Signals
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,2 @@
+# Keep metrics only in the run's folder.
+name: none

@@ -1,0 +1,1 @@
+"""Experiment trackers, which are sent a copy of what the run logs."""
