@@ -11,6 +11,11 @@ from gymnasium import Space
 from rlzoo.schema import NoSettings
 from rlzoo.spaces import MASK, Arrays, Spaces
 
+SUCCESS = "is_success"  # the key of `info` under which an environment says whether an episode reached its goal
+
+# A batch of actions: a [B, ...] array, or for a `Dict` or `Tuple` space a dictionary or tuple of batches.
+EnvActions = Any
+
 
 @dataclass(slots=True)
 class Step:
@@ -22,7 +27,7 @@ class Step:
     truncated: np.ndarray  # [B] bool: cut off by a limit. Never true together with `terminated`.
     finished: np.ndarray  # [B] bool: the whole episode is over and its score is due
     final_obs: Arrays | None = None  # [B, ...] the last observation, in the rows that were truncated
-    info: dict[int, dict[str, Any]] | None = None  # extra columns for episodes.csv, by environment index
+    info: dict[int, dict[str, Any]] | None = None  # finished episodes' own measures, by environment index
     whole_info: dict[int, dict[str, Any]] | None = None  # each environment's full info, for episode records
     shaped_reward: np.ndarray | None = None  # [B] to learn from, in place of the score
 
@@ -41,8 +46,8 @@ class Envs(ABC):
         """Start a new episode in every environment, each from its own seed."""
 
     @abstractmethod
-    def step(self, actions: np.ndarray) -> Step:
-        """Take one action in each environment."""
+    def step(self, actions: EnvActions) -> Step:
+        """Take one action in each environment. They are nested as `action_space` is, with [B, ...] arrays as leaves."""
 
     def offers_mask(self) -> bool:
         """Return whether it says which actions are allowed, under the customary name. Finding out may reset it."""

@@ -1,6 +1,6 @@
 """Observations as rlzoo holds them: a flat dictionary of entries, whatever the environment's nesting."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,15 @@ def flat_spaces(space: Space, path: str = "") -> Spaces:
                 raise ConfigError(f"Two entries of the observation have the path '{name}'. Rename one of their keys.")
             entries[name] = entry
     return entries
+
+
+def map_leaves(function: Callable[[Any], Any], nested: Any) -> Any:
+    """Return `nested`, such as an action of a `Dict` or `Tuple` space, with `function` applied to each array."""
+    if isinstance(nested, dict):
+        return {key: map_leaves(function, child) for key, child in nested.items()}
+    if isinstance(nested, tuple):
+        return tuple(map_leaves(function, child) for child in nested)
+    return function(nested)
 
 
 def require_supported(name: str, space: Space) -> None:

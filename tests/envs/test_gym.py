@@ -1,9 +1,11 @@
 import gymnasium
+import numpy as np
 import pytest
 import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import rlzoo
+from rlzoo.envs.gym_batch import GymEnvs
 
 from helpers import episodes, first_unroll, toy
 from toy_envs import Counter
@@ -100,3 +102,18 @@ def test_a_category_outside_its_space_is_named_once(backend, caplog):
 def test_an_info_key_that_never_comes_is_reported(caplog):
     rlzoo.train("algo=ppo", *toy("Counter"), "env.info_keys=[tt]", "total_steps=1")
     assert caplog.text.count("env.info_keys has tt") == 1
+
+
+@pytest.mark.parametrize(
+    ("success", "reported"),
+    [(True, 1.0), (np.False_, 0.0), (np.float32([0.5]), 0.5), (None, None), ("1", None), (np.ones(2), None)],
+)
+def test_success_is_reported_without_being_asked_for_if_it_is_a_number(success, reported):
+    class Judged(Counter):
+        def step(self, action):
+            *rest, info = super().step(action)
+            return *rest, info | {"is_success": success}
+
+    envs = GymEnvs(lambda: Judged(length=1), 1)
+    envs.reset([0])
+    assert envs.step(np.zeros(1, int)).info == {0: {} if reported is None else {"is_success": reported}}

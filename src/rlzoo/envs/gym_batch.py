@@ -1,23 +1,35 @@
 """A batch of Gymnasium environments, stepped in turn."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import field
+from operator import itemgetter
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from rlzoo.environment import Envs, Step
+from rlzoo.environment import SUCCESS, EnvActions, Envs, Step
 from rlzoo.envs import gym_contract
 from rlzoo.envs.level_queue import LevelQueue
 from rlzoo.envs.text_picture import text_picture
 from rlzoo.errors import ConfigError
 from rlzoo.levels import Levels
 from rlzoo.schema import Count, Fixed, settings
-from rlzoo.spaces import BARE, MASK, SUPPORTED, Arrays, Spaces, allocate, choice_counts, flat_obs, flat_spaces
+from rlzoo.spaces import (
+    BARE,
+    MASK,
+    SUPPORTED,
+    Arrays,
+    Spaces,
+    allocate,
+    choice_counts,
+    flat_obs,
+    flat_spaces,
+    map_leaves,
+)
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +43,30 @@ class GymOptions:
     kwargs: dict[str, Any] = field(default_factory=dict)  # arguments for the environment's constructor
     max_episode_steps: Count | None = None  # the time limit; null keeps the registered one
     reset_options: dict[str, Any] | None = None  # the options that are passed to every reset
-    # The numbers in an episode's last info to add to episodes.csv.
+    # The numbers in an episode's last info that become curves, and columns of episodes.csv. `is_success` always does.
     info_keys: Fixed[list[str]] = field(default_factory=list)
 
 
 def random_seeds(rng: np.random.Generator, count: int) -> Levels:
     return rng.integers(2**31, size=(count, 1))
+
+
+def action_of_each(actions: EnvActions, count: int) -> Iterable[Any]:
+    """Split a batch of `count` actions into one for each environment, in the form that its `step` takes."""
+    if isinstance(actions, dict | tuple):
+        return [map_leaves(itemgetter(index), actions) for index in range(count)]
+    return actions
+
+
+def episode_measures(info: Info, keys: Sequence[str]) -> dict[str, float]:
+    """Return the numbers under `keys` in an episode's last info, and its success if that is a number or a flag."""
+    measures = {key: _number(key, info[key]) for key in keys if key in info}
+    success = info.get(SUCCESS)
+    if isinstance(success, int | float | np.generic | np.ndarray):
+        success = np.asarray(success)
+        if success.size == 1 and success.dtype.kind in "biuf":
+            measures[SUCCESS] = float(success.item())
+    return measures
 
 
 class GymEnvs(Envs):
@@ -107,13 +137,13 @@ class GymEnvs(Envs):
             self._store(obs, self._first_info, self._obs, index)
         return self._obs
 
-    def step(self, actions: np.ndarray) -> Step:
+    def step(self, actions: EnvActions) -> Step:
         reward = np.empty(self.num_envs)
         terminated = np.zeros(self.num_envs, bool)
         truncated = np.zeros(self.num_envs, bool)
         episode_infos: dict[int, dict[str, Any]] = {}
         step_infos: dict[int, Any] = {}
-        for index, (env, action) in enumerate(zip(self.envs, actions, strict=True)):
+        for index, (env, action) in enumerate(zip(self.envs, action_of_each(actions, self.num_envs), strict=True)):
             obs, reward[index], is_terminal, is_cut, info = gym_contract.step(env, action)
             step_infos[index] = info
             if is_terminal or is_cut:
@@ -137,7 +167,7 @@ class GymEnvs(Envs):
                 log.warning("env.info_keys has %s, but an episode ended with only these: %s.", key, list(info))
             if MASK in info and MASK not in self._first_info and not self.mask_entry:
                 log.warning("info['%s'] is not used, since `step` gives it but `reset` does not.", MASK)
-        return {key: _number(key, info[key]) for key in keys if key in info}
+        return episode_measures(info, keys)
 
     def _store(self, obs: Any, info: Info, batch: Arrays, index: int, *, is_final: bool = False) -> None:
         if self._is_bare and self._entries:
