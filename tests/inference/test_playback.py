@@ -2,12 +2,15 @@ import os
 from pathlib import Path
 
 import gymnasium
+import imageio.v3 as imageio
 import numpy as np
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 from PIL import Image, ImageSequence
 
 import rlzoo
+from rlzoo.config.env_factories import build_envs
+from rlzoo.inference import playback
 from rlzoo.monitoring.gif import write_gif
 
 from helpers import toy
@@ -53,6 +56,29 @@ def test_an_environment_that_cannot_draw_gets_one_line_and_leaves_no_file(screen
     with pytest.raises(rlzoo.RunError, match="could not be drawn: RuntimeError: an OpenGL"):
         rlzoo.play(screenless_run)
     assert not list(screenless_run.glob("*.gif*"))
+
+
+def test_an_mp4_outlasts_a_gif_and_overwrites_nothing(screenless_run, monkeypatch):
+    monkeypatch.setattr(playback, "GIF_STEPS", 3)  # no pole falls so soon
+    assert len(frames_of(rlzoo.play(screenless_run))) == 3
+    path = rlzoo.play(screenless_run, output="cart.mp4")
+    frames = imageio.imread(path, plugin="FFMPEG")
+    assert len(frames) > 3
+    assert frames.mean() > 200
+    with pytest.raises(rlzoo.ConfigError, match="already exists"):
+        rlzoo.play(screenless_run, output="cart.mp4")
+    with pytest.raises(rlzoo.ConfigError, match=r"must end in \.gif or \.mp4"):
+        rlzoo.play(screenless_run, output="cart.avi")
+    with pytest.raises(rlzoo.ConfigError, match="writes no file"):
+        rlzoo.play(screenless_run, output="other.mp4", window=True)
+
+
+def test_a_live_agents_episode_is_recorded_without_a_screen(screenless_run):
+    make_envs = build_envs(dict(rlzoo.compose(*toy("Fussy")).env), {})
+    agent = rlzoo.load(screenless_run)
+    result = playback.record_episode(agent, make_envs, Path("live.mp4"), seed=0, max_episode_steps=5)
+    assert result.lengths == [5]
+    assert [frame.mean() > 200 for frame in imageio.imiter("live.mp4", plugin="FFMPEG")] == [True] * 5
 
 
 def test_a_gif_holds_each_picture_exactly_at_its_pace():

@@ -24,19 +24,20 @@ class _Claim(NamedTuple):
 _claims: dict[Path, _Claim] = {}  # the names that `new_file` has given out, and that are yet to be written
 
 
-def new_file(run: str | Path, output: str | Path | None, stem: str, suffix: str) -> Path:
+def new_file(run: str | Path, output: str | Path | None, stem: str, *suffixes: str) -> Path:
     """Return `output` if it can be written without loss, or by default a numbered name in the run's folder.
 
+    `output` must have one of the `suffixes`, and the numbered name has the first.
     Nobody else is given that name until `replacing` has been used on it, or this process has ended.
     """
     if output is None:
         run_dir = Path(run).expanduser()
         folder = run_dir if run_dir.is_dir() else Path()  # `run` may be a checkpoint's file
-        numbered = (folder / f"{stem}_{number}{suffix}" for number in count(1))
+        numbered = (folder / f"{stem}_{number}{suffixes[0]}" for number in count(1))
         return next(path for path in numbered if _claim(path))
     path = Path(str(output)).expanduser()
-    if path.suffix.lower() != suffix:
-        raise ConfigError(f"Cannot write {path}: its name must end in {suffix}.")
+    if path.suffix.lower() not in suffixes:
+        raise ConfigError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
     if os.path.lexists(path):
         raise ConfigError(f"Cannot write {path}: it already exists.")
     if not path.parent.is_dir():
@@ -51,10 +52,23 @@ def new_file(run: str | Path, output: str | Path | None, stem: str, suffix: str)
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Open a file that takes `path`'s place only once it is whole and on disk. No link is followed."""
+    with _partial_file(path) as (_, file):
+        yield file
+
+
+@contextmanager
+def replacing_by_name(path: Path) -> Iterator[Path]:
+    """Do as `replacing` does, for a program that opens the file itself."""
+    with _partial_file(path) as (partial, _):
+        yield partial
+
+
+@contextmanager
+def _partial_file(path: Path) -> Iterator[tuple[Path, IO[bytes]]]:
     partial = _hidden(path, f"{secrets.token_hex(4)}.partial")
     try:
         with partial.open("xb") as file:
-            yield file
+            yield partial, file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
