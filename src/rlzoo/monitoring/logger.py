@@ -14,15 +14,16 @@ from typing import Any
 
 from rlzoo.monitoring.bonus_returns import BonusReturns
 from rlzoo.monitoring.config import LogConfig
+from rlzoo.monitoring.episode_info import RecentInfo, numbers_in
+from rlzoo.monitoring.episode_table import EpisodeTable
 from rlzoo.monitoring.tensorboard import TensorBoard
 from rlzoo.player import AGENT
 from rlzoo.progress import Progress
 from rlzoo.runs import log_files
-from rlzoo.runs.cells import inert
 from rlzoo.runs.layout import Files, Folders
-from rlzoo.unroll import UnrollStats
+from rlzoo.unroll import Episode, UnrollStats
 
-SUMMARY_WINDOW = 100  # episodes in summary.json's mean_return
+SUMMARY_WINDOW = 100  # episodes in summary.json's means
 MANY_EPISODES = 1000  # so many are written without waiting for a row of metrics
 
 Row = dict[str, float]
@@ -32,7 +33,8 @@ class MetricsLogger:
     """Averages what it is given until `write_row`. It only reads `progress`, and touches no file before `open`.
 
     Args:
-        info_keys: the entries of an episode's last info that get a column in episodes.csv.
+        info_keys: the entries of an episode's last info that have a column in episodes.csv from the start.
+            Any other number there gets one when it first comes.
         state: from `state_dict`, for a run that resumes.
         gauges: returns metrics that are read once for each row, and not averaged.
     """
@@ -57,12 +59,14 @@ class MetricsLogger:
         self.on_row: list[Callable[[Row], None]] = []
 
         state = state or {"returns": [], "episodes": 0}
-        self.returns = deque[float](state["returns"], max(config.window, SUMMARY_WINDOW))
+        capacity = max(config.window, SUMMARY_WINDOW)
+        self.returns = deque[float](state["returns"], capacity)
+        self.recent_info = RecentInfo(capacity, state.get("info", {}))
         self.episodes: int = state["episodes"]
+        self.latest: dict[str, float] = {}  # the last value of every metric that `add` was given in this launch
         unwritten = state.get("unwritten", {})  # the rows that a full disk had refused
-        self._episode_file = log_files.LogFile(run_dir / Files.EPISODES, unwritten.get("episodes", ()))
+        self._episode_table = EpisodeTable(run_dir / Files.EPISODES, unwritten.get("episodes", ()))
         self._metric_file = log_files.LogFile(run_dir / Files.METRICS, unwritten.get("metrics", ()))
-        self._info_columns: list[str | None] = []  # the key of each, or None for one that the user has added
         self._tensorboard: TensorBoard | None = None
 
         self._pending: dict[str, list[float]] = defaultdict(list)  # each metric's values since the last row
@@ -74,18 +78,11 @@ class MetricsLogger:
     def open(self) -> None:
         """Cut the logs back to the present step, so that a resumed run is one curve."""
         step = self.progress.steps
-        key_of_column = {f"info.{key}": key for key in self.info_keys}
-        header, *episodes = log_files.episodes_until(self._episode_file.path, step, list(key_of_column))
         metrics = log_files.metrics_until(self._metric_file.path, step)
-        self._info_columns = [key_of_column.get(name) for name in header[len(log_files.EPISODE_COLUMNS) :]]
+        self._episode_table.open(step, [*self.info_keys, *self.recent_info.columns])
 
         # An earlier launch from the same checkpoint may already have written the rows that it holds.
-        end_steps = {row[0] for row in episodes}
-        waiting = self._episode_file.waiting
-        self._episode_file.waiting = [line for line in waiting if line.split(",")[0] not in end_steps]
         self._metric_file.waiting = [line for line in self._metric_file.waiting if line not in metrics]
-
-        self._episode_file.rewrite([log_files.csv_lines([header, *episodes])])
         self._metric_file.rewrite(metrics)
         self.flush()
         self._tensorboard = TensorBoard(self.run_dir / Folders.TENSORBOARD, step)
@@ -97,8 +94,11 @@ class MetricsLogger:
 
     def add(self, metrics: dict[str, float], player: str = AGENT) -> None:
         """Note values whose means go in the next row."""
+        if player != AGENT:
+            metrics = {f"{player}/{name}": value for name, value in metrics.items()}
+        self.latest.update(metrics)
         for name, value in metrics.items():
-            self._pending[name if player == AGENT else f"{player}/{name}"].append(value)
+            self._pending[name].append(value)
 
     def add_turn(self, player: str, unrolls: Sequence[UnrollStats], metrics: dict[str, float]) -> None:
         """Note what a player did in a turn. The run's counters already include it."""
@@ -116,10 +116,7 @@ class MetricsLogger:
     def _add_episodes(self, stats: UnrollStats, start: int) -> None:
         pending = self._pending
         for episode in stats.episodes:
-            info = (inert(episode.info.get(key)) if key else None for key in self._info_columns)
-            row = [start + stats.steps_until(episode), episode.score, episode.length, *info]
-            self._episode_file.write(log_files.csv_lines([row]))
-            self.returns.append(episode.score)
+            self._add_episode(episode, start + stats.steps_until(episode))
             pending["episode_length"].append(episode.length)
             pending["return_per_step"].append(episode.score / episode.length)
         for episode, bonus in self._bonus_returns.add(stats):
@@ -129,11 +126,19 @@ class MetricsLogger:
         for listener in self.on_unroll:
             listener(stats, start)
 
+    def _add_episode(self, episode: Episode, step: int) -> None:
+        numbers = numbers_in(episode.info)
+        asked_for = {key: episode.info.get(key) for key in self.info_keys}  # which a batched `Envs` may give as text
+        self._episode_table.add(step, episode.score, episode.length, numbers | asked_for)
+        self.returns.append(episode.score)
+        self.recent_info.add(numbers)
+
     def write_row(self) -> None:
         """Write what has happened since the last row, if any step has."""
         if self.progress.steps == self._at_last_row.steps:
             return
-        row = self._counters() | self._without_omitted(self._take_means() | self.gauges())
+        info_means = self.recent_info.metrics(self.config.window)
+        row = self._counters() | self._without_omitted(info_means | self._take_means() | self.gauges())
         self._at_last_row = replace(self.progress)
         self._metric_file.write(json.dumps(row) + "\n")
         self.flush()
@@ -167,11 +172,11 @@ class MetricsLogger:
         return lines, {}
 
     def flush(self) -> None:
-        self._episode_file.flush()
+        self._episode_table.flush()
         self._metric_file.flush()
 
     def flush_if_many(self) -> None:
-        if len(self._episode_file.waiting) >= MANY_EPISODES:
+        if len(self._episode_table.waiting) >= MANY_EPISODES:
             self.flush()
 
     def _counters(self) -> Row:
@@ -219,12 +224,18 @@ class MetricsLogger:
             "seconds": self.progress.seconds,
             "steps_per_second": self.steps_per_second(),
             "mean_return": self.mean_return(SUMMARY_WINDOW) if self.returns else None,
+            **self.recent_info.metrics(SUMMARY_WINDOW),
             "reason": reason,
         }
 
     def state_dict(self) -> dict[str, Any]:
-        unwritten = {"episodes": list(self._episode_file.waiting), "metrics": list(self._metric_file.waiting)}
-        return {"returns": list(self.returns), "episodes": self.episodes, "unwritten": unwritten}
+        unwritten = {"episodes": list(self._episode_table.waiting), "metrics": list(self._metric_file.waiting)}
+        return {
+            "returns": list(self.returns),
+            "info": self.recent_info.state_dict(),
+            "episodes": self.episodes,
+            "unwritten": unwritten,
+        }
 
     def close(self) -> None:
         if self._tensorboard:
