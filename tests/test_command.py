@@ -78,7 +78,7 @@ no_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
         ([*toy("Counter"), "test.env.id=Acrobot-v1"], "test.env changes"),
         (toy("Cue", obs="mission"), "Text at 'mission'"),
         (toy("Cue", obs="text"), "Unsupported observation space Text"),
-        (toy("Cue", action="tuple"), "Unsupported action space Tuple"),
+        (toy("Cue", action="text"), "Unsupported action space Text"),
         ([*POLE, "device=cpu", "cuda_graphs=true"], "needs a GPU"),
         pytest.param([*POLE, "device=cuda"], "needs a GPU", marks=no_gpu),
         pytest.param([*POLE, "backend.device=cuda"], "needs a GPU", marks=no_gpu),

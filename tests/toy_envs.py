@@ -99,7 +99,7 @@ ACTIONS = {
     "multi_discrete": (spaces.MultiDiscrete([2, 4]), lambda action, cue: np.mean(action == [cue, 3 * (1 - cue)])),
     "binary": (spaces.MultiBinary(2), lambda action, cue: np.mean(action == [cue, 1 - cue])),
     "continuous": (spaces.Box(10, 20, (2,)), lambda action, cue: np.mean((action > 15) == [cue, 1 - cue])),
-    "tuple": (spaces.Tuple([spaces.Discrete(2)]), None),
+    "text": (spaces.Text(4), None),
 }
 
 
@@ -275,3 +275,29 @@ class Corner(gymnasium.Env):
 
     def step(self, action):
         return self.image, float(action == self.image[-1, -1, 0] // 255), True, False, {}
+
+
+@task
+class Workshop(gymnasium.Env):
+    """Shows a job, and pays for the right tool by how near the force is. `mask` says where a broken tool is told of."""
+
+    def __init__(self, mask=None):
+        self.mask = mask
+        self.action_space = spaces.Dict(tool=spaces.Discrete(3, start=1), force=spaces.Box(0, 10, (1,)))
+        self.observation_space = spaces.Dict(tool=spaces.Discrete(3), force=spaces.Box(1, 9, (1,)))
+        if mask == "obs":
+            self.observation_space["action_mask"] = spaces.Dict(tool=spaces.MultiBinary(3))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.job = {"tool": self.np_random.integers(3), "force": self.np_random.uniform(1, 9, 1).astype(np.float32)}
+        self.whole = np.int8(np.arange(3) != (self.job["tool"] + 1) % 3)
+        if self.mask == "obs":
+            self.job["action_mask"] = {"tool": self.whole}
+        return self.job, {"action_mask": {"tool": self.whole, "force": None}} if self.mask == "info" else {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        assert not self.mask or self.whole[action["tool"] - 1], f"{action} is forbidden"
+        nearness = max(0, 1 - abs(action["force"] - self.job["force"]).item() / 4)
+        return self.job, nearness * (action["tool"] - 1 == self.job["tool"]), True, False, {"tool": action["tool"]}

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from hypothesis import HealthCheck, event, given, settings
+from hypothesis import HealthCheck, event, example, given, settings
 from hypothesis import strategies as st
 
 import rlzoo
-from rlzoo.spaces import choice_counts
+from rlzoo.spaces import bounds, choice_counts, map_leaves, named_leaves
 
 from helpers import trainer_for
 
@@ -30,13 +30,31 @@ OBSERVATIONS = st.recursive(
     ),
     max_leaves=3,
 )
-ACTIONS = st.one_of(
+PARTS = st.one_of(
     st.builds(spaces.Discrete, st.integers(2, 5), start=st.integers(0, 1)),
     st.builds(spaces.MultiDiscrete, st.sampled_from([[2, 4], [3, 3], [[2, 3], [4, 2]]])),
     st.builds(spaces.MultiBinary, st.integers(1, 3)),
     st.builds(
         spaces.Box, st.sampled_from([-np.inf, -1, 10]), st.sampled_from([11, np.inf]), st.sampled_from([(), (2,)])
     ),
+    st.builds(
+        spaces.Box, st.integers(0, 2), st.just(3), st.sampled_from([(), (2,)]), st.sampled_from(["int64", "uint8"])
+    ),
+)
+ACTIONS = st.one_of(
+    PARTS,
+    st.recursive(
+        PARTS,
+        lambda inner: st.one_of(
+            st.builds(spaces.Dict, st.dictionaries(st.sampled_from(["a", "b"]), inner, min_size=1)),
+            st.builds(spaces.Tuple, st.lists(inner, min_size=1, max_size=3)),
+        ),
+        max_leaves=4,
+    ),
+)
+NESTED = spaces.Dict(
+    arm=spaces.Tuple([spaces.Box(10, 11, (2,)), spaces.MultiBinary(2), spaces.Box(-1, 2, (2,), np.int32)]),
+    tool=spaces.Discrete(3, start=1),
 )
 CHAINS = st.lists(
     st.sampled_from(["flatten", "frame_stack", "add_timestep", "transpose_image", "select_actions", "normalize"]),
@@ -65,16 +83,18 @@ class Strict(gymnasium.Env):
         self.masks = tuple(self.np_random.permutation(count) < (count + 1) // 2 for count in self.counts)
         if self.mask_source == "obs":
             return {"shown": self.shown.sample(), "action_mask": np.concatenate(self.masks, dtype=np.float32)}, {}
-        return self.shown.sample(), {"action_mask": self.masks} if self.mask_source == "info" else {}
+        return self.shown.sample(), {"action_mask": np.concatenate(self.masks)} if self.mask_source == "info" else {}
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         return self.observe()
 
     def step(self, action):
-        assert self.action_space.contains(np.asarray(action)), action
+        assert self.action_space.contains(map_leaves(np.asarray, action)), action
         if self.mask_source:
-            choices = np.ravel(action - getattr(self.action_space, "start", 0))
+            parts = zip(named_leaves(action), named_leaves(self.action_space), strict=True)
+            chosen = [x - bounds(space)[0] for (_, x), (_, space) in parts if choice_counts(space) is not None]
+            choices = np.concatenate(chosen, axis=None)
             assert all(mask[choice] for mask, choice in zip(self.masks, choices, strict=True)), action
         obs, info = self.observe()
         return obs, self.np_random.random(), False, self.np_random.random() < 0.3, info
@@ -83,6 +103,7 @@ class Strict(gymnasium.Env):
 @pytest.mark.slow
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(OBSERVATIONS, ACTIONS, st.sampled_from([None, "obs", "info", "method"]), CHAINS)
+@example(spaces.Discrete(2), NESTED, "obs", ["frame_stack"])
 def test_actor_learner_loaded_agent_and_export_agree_on_legal_actions(observations, actions, mask_source, chain):
     @rlzoo.register("env", "drawn")
     class Drawn(Strict):
@@ -124,5 +145,5 @@ def test_actor_learner_loaded_agent_and_export_agree_on_legal_actions(observatio
     likeliest = learner.actions.to_env(learner.actions.sample(unroll.behaviour.flatten(0, 1), zeros.float()))
     loaded = agent.act({name: entry.numpy() for name, entry in obs.items()}, greedy=True)
     exported, _ = program(obs, torch.zeros(12, 0), zeros)
-    np.testing.assert_allclose(loaded, likeliest, rtol=1e-4, atol=1e-4)
-    np.testing.assert_allclose(exported, likeliest, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(map_leaves(torch.from_numpy, loaded), likeliest, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(exported, likeliest, rtol=1e-4, atol=1e-4)

@@ -7,7 +7,10 @@ import torch
 from gymnasium import spaces
 
 import rlzoo
+from rlzoo.envs.gym_batch import GymEnvs
+from rlzoo.envs.wrapper import Wrapped
 from rlzoo.networks.actions import actions_for
+from rlzoo.spaces import flat_mask
 
 from helpers import toy
 from toy_envs import Locks
@@ -82,3 +85,58 @@ def test_a_masked_distribution_is_the_softmax_of_the_allowed_choices():
     torch.testing.assert_close(masked, torch.tensor([[0, 1, 0], [first, 0, last], [0.5, 0.5, 0]]))
     switches = actions_for(spaces.MultiBinary(2)).masked(torch.ones(1, 2), torch.tensor([[1, 0, 1, 1]])).exp()[0]
     torch.testing.assert_close(switches[:, 1], torch.tensor([0, torch.tensor(1.0).sigmoid()]))
+
+
+NESTED = spaces.Dict(
+    {
+        "arm": spaces.Tuple([spaces.Box(0, 1, (2,)), spaces.MultiBinary(3), spaces.MultiDiscrete([[2, 3]])]),
+        "free": spaces.Discrete(2),
+        "tool": spaces.Discrete(3, start=1),
+    },
+    seed=0,
+)
+NESTED_MASK = {
+    "tool": np.int8([1, 0, 1]),
+    "free": None,
+    "arm": (None, np.int8([0, 1, 2]), ((np.int8([0, 1]), np.int8([1, 1, 0])),)),
+}
+
+
+def test_a_nested_mask_allows_just_what_gymnasium_would_sample():
+    samples = [NESTED.sample(NESTED_MASK) for _ in range(100)]
+    chosen = np.array([[*x["arm"][1], *x["arm"][2][0], x["free"], x["tool"] - 1] for x in samples])
+    counts = [2, 2, 2, 2, 3, 2, 3]
+    expected = [choice in column for column, count in zip(chosen.T, counts, strict=True) for choice in range(count)]
+    assert flat_mask(NESTED_MASK, NESTED).tolist() == expected
+    assert flat_mask(expected, NESTED).tolist() == expected
+
+    class Shown(gymnasium.Env):
+        """Its mask's space is in another order than its action's, and leaves out what is not masked."""
+
+        action_space = NESTED
+        arm = spaces.Dict(
+            {"1": spaces.Box(0, 2, (3,), np.int8), "2": spaces.Tuple([spaces.MultiBinary(2), spaces.MultiBinary(3)])}
+        )
+        observation_space = spaces.Dict(action_mask=spaces.Dict([("tool", spaces.MultiBinary(3)), ("arm", arm)]))
+
+        def reset(self, *, seed=None, options=None):
+            _, bits, (choices,) = NESTED_MASK["arm"]
+            return {"action_mask": {"tool": NESTED_MASK["tool"], "arm": {"1": bits, "2": choices}}}, {}
+
+    envs = Wrapped(lambda count, **_: GymEnvs(Shown, count), [], "action_mask")(1)
+    assert envs.reset([0])["action_mask"][0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("mask", "reason"),
+    [
+        ({"tools": np.ones(3)}, "has a part 'tools'"),
+        ({"tool": np.ones(4)}, "needs 3 elements"),
+        ({"arm": (np.ones(2), None, None)}, "needs 0 elements"),
+        ({"arm": (None, np.ones(3, bool), None)}, "needs 6 elements"),
+        ({"tool": "yes"}, "numbers or flags"),
+    ],
+)
+def test_a_nested_mask_that_does_not_fit_is_refused(mask, reason):
+    with pytest.raises(rlzoo.ConfigError, match=reason):
+        flat_mask(mask, NESTED)

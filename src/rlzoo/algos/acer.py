@@ -9,7 +9,6 @@ from torch import Tensor
 
 from rlzoo.algos.action_values import Duelling, QTable
 from rlzoo.algos.algorithm import Algorithm, AlgorithmConfig, Prediction, Targets
-from rlzoo.networks.actions import Categorical
 from rlzoo.networks.blueprint import Blueprint
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
@@ -118,11 +117,9 @@ class ACER(Algorithm):
         critique = self._critique(part, noise[:, on_device])
         weights = weights[:, on_device]
 
-        # The trust region acts on the distribution's own numbers: probabilities, or a Gaussian's parameters.
-        discrete = isinstance(actions, Categorical)
-        statistics = critique.distribution.exp() if discrete else critique.distribution
+        statistics = actions.statistics(critique.distribution)
         leaf = statistics.detach().requires_grad_()
-        current = (leaf + EPSILON).log() if discrete else leaf
+        current = actions.from_statistics(leaf)
 
         gain = critique.ratio.clamp(max=config.truncation) * critique.advantage * actions.log_prob(current, part.action)
         for_others = current[:, :, None].expand(-1, -1, critique.others.shape[2], -1, -1)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from rlzoo.networks.actions import Actions, Categorical
+from rlzoo.networks.actions import Actions
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.networks.layers import MLP, Dense, cast, head_weight
 from rlzoo.networks.value import CriticHead
@@ -31,8 +31,8 @@ class Duelling(nn.Module):
 
     def __init__(self, config: NetworkConfig, inputs: int, actions: Actions, streams: int) -> None:
         super().__init__()
-        self.categories = actions.noise_shape[1] if isinstance(actions, Categorical) else 0
-        action_size = actions.noise_shape[0] * (self.categories or 1)
+        self.as_features = actions.as_features  # only the method, or the policy's weights would be saved here too
+        action_size = len(self.as_features(torch.zeros(actions.components)))
         activation = config.tower_activation or config.activation
         self.tower = MLP(inputs + action_size, config.towers or [64], activation, config.init)
         self.head = Dense(head_weight(streams, self.tower.size, config.init, config.policy_gain))
@@ -40,8 +40,6 @@ class Duelling(nn.Module):
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         """Return [N, M, S] for [N] features and [N, M, D] actions."""
         features = features[:, None].expand(-1, action.shape[1], -1)
-        if self.categories:
-            action = (action[..., None] == torch.arange(self.categories, device=action.device)).flatten(2)
-        inputs = torch.cat([features, action.to(features.dtype)], -1).flatten(0, 1)
+        inputs = torch.cat([features, self.as_features(action).to(features.dtype)], -1).flatten(0, 1)
         hidden = cast(self.tower.forward(inputs), self.head.weight.dtype)
         return self.head.forward(hidden).unflatten(0, action.shape[:2])

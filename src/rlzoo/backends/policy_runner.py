@@ -4,9 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rlzoo.environment import EnvActions
 from rlzoo.networks.acting import Acting, Decision, Record
 from rlzoo.runtime.cuda_graphs import capture
-from rlzoo.spaces import allocate
+from rlzoo.spaces import allocate, map_leaves, named_leaves
 from rlzoo.unroll import Obs
 
 
@@ -25,13 +26,16 @@ class PolicyRunner:
         self._decide = self.policy.act_randomly if warm_up else self.policy.act
         self._decisions: list[Decision] = []
 
-    def act(self, obs: Obs) -> np.ndarray:
+    def act(self, obs: Obs) -> EnvActions:
         """Return the next step's actions, in the environment's terms."""
         decision = self._decide(self._uploaded(obs), self.state, next(self._noise))
         self._decisions.append(decision)
         self.state = decision.state
         action = self.policy.actions.to_env(decision.action)
-        # A copy, since the environment may change it, and what was recorded must not change too.
+        return self._as_array(action) if type(action) is Tensor else map_leaves(self._as_array, action)
+
+    def _as_array(self, action: Tensor) -> np.ndarray:
+        """Return a copy, since the environment may change it, and what was recorded must not change too."""
         return (action if self.on_host else action.cpu()).numpy().copy()
 
     def clear(self, ended: np.ndarray) -> None:
@@ -72,12 +76,14 @@ class GraphedRunner(PolicyRunner):
         example = policy.act(self._obs, self._state, self._all_noise[0])
         self._actions = example.action.new_empty(length + 1, *example.action.shape)
         self._records = {name: x.new_empty(length + 1, *x.shape) for name, x in example.record.items()}
-        self._env_action = policy.actions.to_env(example.action).cpu().pin_memory()
+        self._env_action = map_leaves(lambda part: part.cpu().pin_memory(), policy.actions.to_env(example.action))
         self._graph, _ = capture(self._take_step)
 
     def _take_step(self) -> None:
         decision = self.policy.act(self._obs, self._state, self._all_noise.index_select(0, self._t)[0])
-        self._env_action.copy_(self.policy.actions.to_env(decision.action), non_blocking=True)
+        env_action = self.policy.actions.to_env(decision.action)
+        for (_, on_host), (_, part) in zip(named_leaves(self._env_action), named_leaves(env_action), strict=True):
+            on_host.copy_(part, non_blocking=True)
         self._actions.index_copy_(0, self._t, decision.action[None])
         for name, rows in self._records.items():
             rows.index_copy_(0, self._t, decision.record[name][None])
@@ -94,13 +100,13 @@ class GraphedRunner(PolicyRunner):
         self._stream = torch.cuda.current_stream()
         self._steps = 0
 
-    def act(self, obs: Obs) -> np.ndarray:
+    def act(self, obs: Obs) -> EnvActions:
         if self._warm_up:
             return super().act(obs)
         self._replay(obs)
         self._steps += 1
         self._stream.synchronize()
-        return self._env_action.numpy().copy()
+        return map_leaves(self._as_array, self._env_action)
 
     def finish(self, obs: Obs) -> tuple[Tensor, Record]:
         if self._warm_up:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rlzoo.environment import Envs, Step
+from rlzoo.environment import EnvActions, Envs, Step
 from rlzoo.unroll import Episode, Trace
 
 MAX_INFO_KEYS = 64  # kept of a step's info
@@ -33,7 +33,7 @@ class Tracer:
         self.env_indices = env_indices
         self.traces = [Trace(env_index, clock) for env_index in env_indices]
 
-    def step(self, actions: np.ndarray) -> Step:
+    def step(self, actions: EnvActions) -> Step:
         """Step the environments, noting how they looked before it and what they said of it."""
         if self.wanted.pictures and self.env_indices.start == 0:
             self.traces[0].pictures.append(_as_png(self.envs.render()))

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-from gymnasium.spaces import Box
-
 from rlzoo import registry
 from rlzoo.config.catalog import Catalog, Choices
 from rlzoo.config.overrides import merged
 from rlzoo.environment import Envs, MakeEnvs
-from rlzoo.spaces import image_layout
+from rlzoo.spaces import has_continuous_part, image_layout
 
 KINDS_OF_SPACES = ("pixel_control", "pixels", "control", "vectors")  # the others are environments' own
 
@@ -19,7 +17,7 @@ def kinds_of(source: MakeEnvs, probe: Envs) -> list[str]:
     kinds = []
     if family_kind := getattr(source, "kind", None):
         kinds.append(family_kind)
-    if isinstance(probe.action_space, Box):
+    if has_continuous_part(probe.action_space):
         kinds.append("pixel_control" if has_images else "control")
     kinds.append("pixels" if has_images else "vectors")
     return kinds

@@ -25,7 +25,8 @@ from rlzoo.spaces import (
     Arrays,
     Spaces,
     allocate,
-    choice_counts,
+    count_choices,
+    flat_mask,
     flat_obs,
     flat_spaces,
     map_leaves,
@@ -99,9 +100,9 @@ class GymEnvs(Envs):
 
     def use_mask(self, entry: str) -> None:
         super().use_mask(entry)
-        counts = choice_counts(self.action_space)
-        if entry == MASK and counts is not None and not super().offers_mask() and self._has_mask_beside():
-            self.obs_spaces[MASK] = spaces.MultiBinary(int(counts.sum()))
+        choices = count_choices(self.action_space)
+        if entry == MASK and choices and not super().offers_mask() and self._has_mask_beside():
+            self.obs_spaces[MASK] = spaces.MultiBinary(choices)
             for batch in (self._obs, self._final_obs):
                 batch |= _zeros({MASK: self.obs_spaces[MASK]}, self.num_envs)
             self._adds_mask = True
@@ -185,17 +186,7 @@ class GymEnvs(Envs):
             mask = np.ones_like(batch[MASK][index])
         else:
             raise ConfigError(f"info['{MASK}'] must come with every reset and step, or with none.")
-        batch[MASK][index] = self._allowed(mask)
-
-    def _allowed(self, mask: Any) -> np.ndarray:
-        """Return a flag for each choice, from one array or from one for each component of the action."""
-        flags = np.concatenate([np.ravel(part) for part in mask]) if isinstance(mask, tuple | list) else np.ravel(mask)
-        if flags.shape != self.obs_spaces[MASK].shape:
-            raise ConfigError(
-                f"A mask of {self.action_space} needs {self.obs_spaces[MASK].shape} elements, one for each choice, "
-                f"but the environment's has {flags.shape}. To ignore it, set network.action_mask=null."
-            )
-        return flags != 0
+        batch[MASK][index] = flat_mask(mask, self.action_space)
 
     def render(self) -> np.ndarray:
         env = self.envs[0]

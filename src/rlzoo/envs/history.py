@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium.spaces import Box
 
-from rlzoo.environment import Envs, Step
+from rlzoo.environment import EnvActions, Envs, Step
 from rlzoo.envs.reshape import EntriesConfig
 from rlzoo.envs.wrapper import Wrapper
 from rlzoo.errors import ConfigError
@@ -25,7 +25,7 @@ class History(Wrapper):
     def reset(self, seeds: Sequence[int]) -> Arrays:
         return self._advance(self.inner.reset(seeds), np.ones(self.num_envs, bool))
 
-    def step(self, actions: np.ndarray) -> Step:
+    def step(self, actions: EnvActions) -> Step:
         step = self.inner.step(actions)
         if step.final_obs and step.truncated.any():
             step.final_obs, _ = self.remember(step.final_obs)

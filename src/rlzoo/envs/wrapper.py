@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import MultiBinary
+from gymnasium.spaces import MultiBinary, Space
 
-from rlzoo.environment import Envs, MakeEnvs, Step
+from rlzoo.environment import EnvActions, Envs, MakeEnvs, Step
 from rlzoo.schema import NoSettings
-from rlzoo.spaces import Arrays, matching, shape_of
+from rlzoo.spaces import Arrays, bounds, count_choices, matching, named_leaves, shape_of
+from rlzoo.spaces.masks import FREE_BIT, as_flags, has_element_per_bit, refuse_mask
 
 
 class Wrapper(Envs):
@@ -42,7 +43,7 @@ class Wrapper(Envs):
     def reset(self, seeds: Sequence[int]) -> Arrays:
         return self.observe(self.inner.reset(seeds))
 
-    def step(self, actions: np.ndarray) -> Step:
+    def step(self, actions: EnvActions) -> Step:
         step = self.inner.step(actions)
         step.obs = self.observe(step.obs)
         step.final_obs = self.observe(step.final_obs) if step.final_obs and step.truncated.any() else None
@@ -70,18 +71,50 @@ class Wrapper(Envs):
 
 
 class JoinMask(Wrapper):
-    """Makes one entry of a mask that has a part for each component of the action, as Gymnasium's `sample` takes it."""
+    """Makes one flat entry of a mask that the observation holds in the form that Gymnasium's `sample` takes."""
 
     def __init__(self, inner: Envs, entry: str) -> None:
         super().__init__(None, inner)
         self.entry = entry
-        self.parts = matching(inner.obs_spaces, [entry])
-        sizes = [math.prod(shape_of(self.obs_spaces.pop(name))) for name in self.parts]
-        self.obs_spaces[entry] = MultiBinary(sum(sizes))
+        unused = matching(inner.obs_spaces, [entry])
+        self.parts: list[tuple[Space, list[str]]] = []  # each discrete part of the action, and the entries that mask it
+        for path, part in named_leaves(self.action_space):
+            if count_choices(part):
+                names = [name for name in unused if f"{name}/".startswith(f"{entry}{path}/")]
+                self._require_fit(part, names)
+                self.parts.append((part, names))
+                unused = [name for name in unused if name not in names]
+        if unused:
+            refuse_mask(f"The mask '{unused[0]}' belongs to no discrete part of the actions {self.action_space}.")
+        for name in matching(inner.obs_spaces, [entry]):
+            del self.obs_spaces[name]
+        self.obs_spaces[entry] = MultiBinary(count_choices(self.action_space))
+
+    @staticmethod
+    def is_needed(envs: Envs, entry: str) -> bool:
+        if entry in envs.obs_spaces:
+            return has_element_per_bit(math.prod(shape_of(envs.obs_spaces[entry])), envs.action_space)
+        return any(name.startswith(f"{entry}/") for name in envs.obs_spaces)
+
+    def _require_fit(self, part: Space, names: list[str]) -> None:
+        masks = [self.obs_spaces[name] for name in names]
+        size = sum(math.prod(shape_of(mask)) for mask in masks)
+        # One that cannot leave a bit free was not meant as Gymnasium's, in which a 1 forces the bit to be set.
+        is_per_bit = has_element_per_bit(size, part) and all((bounds(mask)[1] >= FREE_BIT).all() for mask in masks)
+        if masks and size != count_choices(part) and not is_per_bit:
+            refuse_mask(
+                f"A mask of {part} needs {count_choices(part)} elements, one for each choice, "
+                f"but {', '.join(names)} has {size}."
+            )
 
     def observe(self, obs: Arrays) -> Arrays:
-        allowed = np.concatenate([obs[name].reshape(self.num_envs, -1) != 0 for name in self.parts], 1)
+        allowed = np.concatenate([self._flags(obs, part, names) for part, names in self.parts], 1)
         return {name: allowed.view(np.int8) if name == self.entry else obs[name] for name in self.obs_spaces}
+
+    def _flags(self, obs: Arrays, part: Space, names: list[str]) -> np.ndarray:
+        if not names:
+            return np.ones((self.num_envs, count_choices(part)), bool)
+        return as_flags(np.concatenate([obs[name].reshape(self.num_envs, -1) for name in names], 1), part)
 
 
 @dataclass
@@ -96,7 +129,7 @@ class Wrapped:
         envs = self.source(num_envs, threads=threads, render=render)
         if self.mask_entry:
             envs.use_mask(self.mask_entry)
-            if any(name.startswith(f"{self.mask_entry}/") for name in envs.obs_spaces):
+            if JoinMask.is_needed(envs, self.mask_entry):
                 envs = JoinMask(envs, self.mask_entry)
         for wrapper, config in self.wrappers:
             envs = wrapper(config, envs)

@@ -46,7 +46,7 @@ class NetworkConfig:
 
     raw_encoder: bool = False  # use `make_encoder`'s module as it is: not normalised, and not for a separate critic
     action_mask: str | None = None  # the entry of the observation that is 0 for each choice which is not allowed
-    continuous: Literal["gaussian", "beta"] = "gaussian"  # the distribution of Box actions; a Beta needs bounds
+    continuous: Literal["gaussian", "beta"] = "gaussian"  # the distribution of continuous actions; Beta needs bounds
     log_std: float = 0.0  # the logarithm of the deviation that Gaussian actions start with
     predict_std: bool = False  # let a Gaussian's deviation depend on the observation
     nonnegative_entropy: bool = False  # floor each continuous component's entropy at 0

@@ -10,7 +10,6 @@ from gymnasium import Space
 from torch import Tensor, nn
 
 from rlzoo.networks.acting import Acting, Decision, Record, parameters_of
-from rlzoo.networks.actions import Categorical
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.networks.cores import Core
 from rlzoo.networks.encoder import Encoder
@@ -147,12 +146,11 @@ class Policy(Acting):
         return features[..., self._critic_features] if self._has_more_features else features
 
     def distribution(self, features: Tensor) -> Tensor:
-        """Return [..., D, K], in the form of `self.actions`."""
+        """Return [..., *distribution_shape], in the form of `self.actions`."""
         hidden = self.policy_tower.forward(self.actor_features(features))
         outputs = self.policy_head.forward(cast(hidden, self.dtype))
         if not self.mask_key:
             return self.actions.forward(outputs)
-        assert isinstance(self.actions, Categorical)
         return self.actions.masked(outputs, features[..., -self.mask_size :])
 
     def value_inputs(self, features: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from rlzoo.config.run import RunConfig, choose_entries
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.networks.images import fits, layout_for
 from rlzoo.networks.preprocess import NormalizeObs
-from rlzoo.spaces import Spaces, image_layout, matching
+from rlzoo.spaces import Spaces, has_continuous_part, image_layout, matching
 from rlzoo.transforms.bonus import BonusConfig
 from rlzoo.transforms.counts import CountsConfig
 from rlzoo.transforms.rnd import RNDConfig
@@ -59,7 +59,8 @@ def _head_needs(network: NetworkConfig, action_space: Space) -> Iterator[Need]:
     yield Need("core_size", "network.core=lstm or gru", met=network.core != "none")
     yield Need("towers tower_activation", "network.residual_towers=false", met=not network.residual_towers)
     yield Need("tower_activation", "some network.towers", met=network.towers)
-    yield Need("continuous log_std predict_std nonnegative_entropy", "Box actions", met=isinstance(action_space, Box))
+    is_continuous = has_continuous_part(action_space)
+    yield Need("continuous log_std predict_std nonnegative_entropy", "floating-point Box actions", met=is_continuous)
     yield Need("log_std", "network.continuous=gaussian", met=network.continuous == "gaussian")
 
 

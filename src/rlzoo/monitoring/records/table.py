@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rlzoo.monitoring.records.backlog import Steps
-from rlzoo.networks.actions import Actions, Beta, Categorical
+from rlzoo.networks.actions import Actions, Beta, Categorical, Composite
 from rlzoo.runs.cells import inert
+from rlzoo.spaces import named_leaves
 
 
 def write_table(path: Path, steps: Steps, first: int, actions: Actions) -> None:
     """Write a row for each step. They are numbered from `first`."""
     count = len(steps["action"])
     columns: dict[str, Any] = {"t": range(first, first + count)}
-    env_actions = actions.to_env(torch.from_numpy(steps["action"])).numpy()
-    columns |= _by_component("action", env_actions.reshape(count, -1).T)
+    action = torch.from_numpy(steps["action"])
+    for part_path, part in named_leaves(actions.to_env(action)):
+        columns |= _by_component(f"action{part_path}", part.numpy().reshape(count, -1).T)
     columns["raw_reward"] = steps["raw_reward"]
     columns |= {name: rows for name, rows in steps.items() if name.startswith(("bonus", "reward/", "value/"))}
-    columns |= _distribution(steps, actions)
+    if steps["behaviour"].size:  # a policy need not record a distribution
+        columns |= _distribution(actions, torch.from_numpy(steps["behaviour"]), action)
     columns |= {name: steps[name].astype(int) for name in ("terminated", "truncated", "version")}
     info_keys = dict.fromkeys(key for info in steps["info"] for key in info)
     for key in info_keys:
@@ -31,26 +35,33 @@ def write_table(path: Path, steps: Steps, first: int, actions: Actions) -> None:
         writer.writerows(zip(*columns.values(), strict=True))
 
 
-def _distribution(steps: Steps, actions: Actions) -> dict[str, np.ndarray]:
-    """Return columns for the parameters of the distribution that each action came from."""
-    behaviour = steps["behaviour"].transpose(1, 2, 0)  # [D, K, steps]
-    if not behaviour.size:  # the policy records no distribution
-        return {}
+def _distribution(actions: Actions, distribution: Tensor, action: Tensor, path: str = "") -> dict[str, np.ndarray]:
+    """Return columns for the parameters of the distribution that each action came from, with `path` in their names."""
+    if isinstance(actions, Composite):
+        columns: dict[str, np.ndarray] = {}
+        keys = actions.keys or range(len(actions.parts))
+        pieces = zip(
+            keys, actions.parts, actions.split_distribution(distribution), actions.split_action(action), strict=True
+        )
+        for key, part, own, own_action in pieces:
+            columns |= _distribution(part, own, own_action, f"{path}/{key}")
+        return columns
+    behaviour = distribution.numpy().transpose(1, 2, 0)  # [D, K, steps]
     if isinstance(actions, Categorical):
-        return _categorical(behaviour, actions)
-    samples = _by_component("sample", steps["action"].T)
+        return _categorical(behaviour, actions, path)
+    samples = _by_component(f"sample{path}", action.numpy().T)
     if isinstance(actions, Beta):
         alpha, beta = behaviour.swapaxes(0, 1)
-        return samples | _by_component("alpha", alpha) | _by_component("beta", beta)
+        return samples | _by_component(f"alpha{path}", alpha) | _by_component(f"beta{path}", beta)
     mean, log_std = behaviour.swapaxes(0, 1)
-    return samples | _by_component("mean", mean) | _by_component("std", np.exp(log_std))
+    return samples | _by_component(f"mean{path}", mean) | _by_component(f"std{path}", np.exp(log_std))
 
 
-def _categorical(behaviour: np.ndarray, actions: Categorical) -> dict[str, np.ndarray]:
+def _categorical(behaviour: np.ndarray, actions: Categorical, path: str) -> dict[str, np.ndarray]:
     logits = {}
     probabilities = {}
     choice_counts = (actions.padding == 0).sum(1).tolist()
-    for (suffix, rows), count in zip(_by_component("", behaviour).items(), choice_counts, strict=True):
+    for (suffix, rows), count in zip(_by_component(path, behaviour).items(), choice_counts, strict=True):
         for choice in range(count):
             logits[f"logit{suffix}.{choice}"] = rows[choice]
             probabilities[f"probability{suffix}.{choice}"] = np.exp(rows[choice])

@@ -1,6 +1,6 @@
 """Observations as rlzoo holds them: a flat dictionary of entries, whatever the environment's nesting."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,6 @@ def flat_spaces(space: Space, path: str = "") -> Spaces:
                 raise ConfigError(f"Two entries of the observation have the path '{name}'. Rename one of their keys.")
             entries[name] = entry
     return entries
-
-
-def map_leaves(function: Callable[[Any], Any], nested: Any) -> Any:
-    """Return `nested`, such as an action of a `Dict` or `Tuple` space, with `function` applied to each array."""
-    if isinstance(nested, dict):
-        return {key: map_leaves(function, child) for key, child in nested.items()}
-    if isinstance(nested, tuple):
-        return tuple(map_leaves(function, child) for child in nested)
-    return function(nested)
 
 
 def require_supported(name: str, space: Space) -> None:
@@ -112,17 +103,6 @@ def require_valid(obs: Arrays, entries: Spaces) -> None:
 def bounded(space: spaces.Box) -> np.ndarray:
     """Return which elements have both bounds. A huge one only stands for "none"."""
     return np.maximum(abs(space.low), abs(space.high)) < 1e30
-
-
-def choice_counts(actions: Space) -> np.ndarray | None:
-    """Return the number of choices in each component of a discrete action, [D], or None for other actions."""
-    if isinstance(actions, spaces.Discrete):
-        return np.array([actions.n])
-    if isinstance(actions, spaces.MultiDiscrete):
-        return actions.nvec.ravel()
-    if isinstance(actions, spaces.MultiBinary):
-        return np.full(actions.shape, 2).ravel()
-    return None
 
 
 def exact_float(entries: Iterable[Space]) -> type[np.floating]:

@@ -1,0 +1,53 @@
+"""What all parts share about the spaces of observations and actions."""
+
+from rlzoo.spaces.actions import choice_counts, count_choices, has_continuous_part, map_leaves, named_leaves
+from rlzoo.spaces.masks import flat_mask
+from rlzoo.spaces.observations import (
+    BARE,
+    MASK,
+    SMALLEST_IMAGE,
+    SUPPORTED,
+    Arrays,
+    Spaces,
+    allocate,
+    bounded,
+    bounds,
+    bytes_per_obs,
+    exact_float,
+    flat_obs,
+    flat_spaces,
+    has_entries,
+    image_layout,
+    matching,
+    require_supported,
+    require_valid,
+    shape_of,
+)
+
+__all__ = [
+    "BARE",
+    "MASK",
+    "SMALLEST_IMAGE",
+    "SUPPORTED",
+    "Arrays",
+    "Spaces",
+    "allocate",
+    "bounded",
+    "bounds",
+    "bytes_per_obs",
+    "choice_counts",
+    "count_choices",
+    "exact_float",
+    "flat_mask",
+    "flat_obs",
+    "flat_spaces",
+    "has_continuous_part",
+    "has_entries",
+    "image_layout",
+    "map_leaves",
+    "matching",
+    "named_leaves",
+    "require_supported",
+    "require_valid",
+    "shape_of",
+]
