@@ -40,7 +40,7 @@ def test_a_run_whose_last_episodes_ended_long_ago_is_scored_by_them(write_run):
 
 def test_the_untrained_agent_is_measured_in_the_first_tenth(write_run):
     write_run(score=lambda step: step, steps=200)
-    assert study().entries[0].first_return == 15
+    assert study().entries[0].untrained == 15
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 12])

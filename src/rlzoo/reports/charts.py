@@ -1,4 +1,4 @@
-"""Pictures for pages. They hold no names: the page's own tables are their legends, and so wrap and stay text."""
+"""Pictures for pages. They hold no runs' names: the page's own tables are their legends, and so wrap and stay text."""
 
 import base64
 import io
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rlzoo.reports.metric import RETURN
 from rlzoo.reports.statistics import Estimate, mean_over_seeds
 from rlzoo.reports.study import Group
 
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b", "#222222", "#99a317")
 
 
-def learning_curves(groups: Mapping[Group, str], axis: str, common_step: int | None = None) -> str:
+def learning_curves(
+    groups: Mapping[Group, str], axis: str, common_step: int | None = None, metric: str = RETURN
+) -> str:
     """Draw each group in its colour: the mean with its interval, and dotted, the runs that do not count."""
-    axes = _axes(axis, "return")
+    axes = _axes(axis, metric)
     for group, colour in groups.items():
         if curves := [entry.curves[axis] for entry in group.counted]:
             _band(axes, curves[0].x, _within_seeds(np.array([curve.y for curve in curves])), colour)
@@ -78,7 +81,8 @@ def _axes(x_label: str, y_label: str) -> "Axes":
     from matplotlib.figure import Figure  # slow to import, and a run or sweep may never draw
 
     axes = Figure((4.8, 3.0)).add_axes((0.14, 0.16, 0.82, 0.81))
-    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set_xlabel(x_label)
+    axes.set_ylabel(y_label, parse_math=False)
     style(axes)
     return axes
 
@@ -94,7 +98,8 @@ def _within_seeds(returns: np.ndarray) -> Estimate:
 
 def _band(axes: "Axes", x: np.ndarray, estimate: Estimate, colour: str) -> None:
     axes.fill_between(x, estimate.low, estimate.high, color=colour, alpha=0.14, linewidth=0)
-    axes.plot(x, estimate.value, color=colour, linewidth=1.7)
+    is_one_point = np.isfinite(estimate.value).sum() == 1  # as from runs that were tested only at their end
+    axes.plot(x, estimate.value, color=colour, linewidth=1.7, marker="o" if is_one_point else "")
 
 
 def _data_url(axes: "Axes") -> str:

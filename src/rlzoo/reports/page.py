@@ -24,8 +24,8 @@ class SettingsTable(NamedTuple):
     rows: dict[str, list[str]]
 
 
-def page(study: Study, window: int | None) -> str:
-    """Return the whole page, with its pictures inside it."""
+def page(study: Study, others: Sequence[Study], window: int | None) -> str:
+    """Return the whole page, with its pictures inside it. `others` are the same runs scored by other metrics."""
     methods = study.methods
     across_tasks = {
         method: _settings_table(
@@ -44,28 +44,45 @@ def page(study: Study, window: int | None) -> str:
         statuses=Counter(entry.record.status for entry in study.entries),
         left_out=[entry for entry in study.entries if entry.score is None],
         suites=[_suite_section(suite, methods) for suite in suites(study.tasks)],
-        tasks=[_task_section(task, methods) for task in study.tasks],
+        tasks=[
+            _task_section(task, [other.tasks[index] for other in others], methods)
+            for index, task in enumerate(study.tasks)
+        ],
         zero_shot=zero_shot.tables(study.tasks),
         across_tasks={method: table for method, table in across_tasks.items() if table.rows},
     )
 
 
-def _task_section(task: Task, methods: Sequence[str]) -> dict[str, Any]:
+def _task_section(task: Task, others: Sequence[Task], methods: Sequence[str]) -> dict[str, Any]:
     colours = _colours([group.method for group in task.groups], methods)
-    drawn = {group: colours[group.method] for group in task.groups if group.method in colours}
-    has_curves = any(np.isfinite(curve.y).any() for entry in task.entries for curve in entry.curves.values())
-    pictures = {}
-    if has_curves:
-        pictures["steps"] = charts.learning_curves(drawn, "steps", common_step=task.step)
-        pictures["seconds"] = charts.learning_curves(drawn, "seconds")
+    others = [other for other in others if _has_curves(other, "steps")]
+    wanted = [(task, "steps"), (task, "seconds"), *((other, "steps") for other in others)]
+    pictures = {
+        (scored.metric.name, axis): _curves(scored, colours, axis)
+        for scored, axis in wanted
+        if _has_curves(scored, axis)
+    }
     return {
         "task": task,
         "colours": colours,
         "charts": pictures,
+        "other_scores": {other.metric.name: {group.method: group for group in other.groups} for other in others},
         "human": human_scale(task),
         "longest": max(entry.record.steps for entry in task.entries),
         "settings": _settings_table({group.method: group.settings for group in task.groups}),
     }
+
+
+def _has_curves(task: Task, axis: str) -> bool:
+    """Return whether there is a point to draw. A group's mean has one only where all its seeds have."""
+    means = [sum(entry.curves[axis].y for entry in group.counted) for group in task.groups if group.counted]
+    dotted = [entry.curves[axis].y for entry in task.entries if entry.curves and entry.score is None]
+    return any(np.isfinite(heights).any() for heights in means + dotted)
+
+
+def _curves(task: Task, colours: Mapping[str, str], axis: str) -> str:
+    drawn = {group: colours[group.method] for group in task.groups if group.method in colours}
+    return charts.learning_curves(drawn, axis, task.step if axis == "steps" else None, task.metric.name)
 
 
 def _suite_section(suite: Suite, methods: Sequence[str]) -> dict[str, Any]:

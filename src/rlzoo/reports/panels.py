@@ -139,15 +139,17 @@ def _read(run: Path) -> Rows:
 
 
 def _chosen(logs: Mapping[str, Rows], patterns: Sequence[str] | None) -> list[str]:
-    """Return the logged metrics that match the patterns, in the patterns' order, and otherwise the return first."""
+    """Return the logged metrics that match the patterns, in the patterns' order, and otherwise the scores first."""
     keys = dict.fromkeys(key for rows in logs.values() for row in rows for key in row)
     logged = [key for key in keys if key != "step"]
     if not logged:
         raise ConfigError("Nothing has been logged yet, so there is nothing to plot.")
-    logged.sort(key=lambda name: name != "mean_return")
+    logged.sort(key=lambda name: (name != "mean_return", not name.startswith("info/")))
     chosen: list[str] = []
     for pattern in patterns or ["*"]:
         matches = [name for name in logged if name == pattern or fnmatchcase(name, pattern)]
+        if not matches and f"info/{pattern}" in logged:
+            matches = [f"info/{pattern}"]
         if not matches:
             raise unknown("metric", pattern, logged)
         chosen += matches

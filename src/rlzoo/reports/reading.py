@@ -1,8 +1,11 @@
 """Finding runs and reading their files, which may be growing or cut short."""
 
+import csv
 import json
+import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -52,6 +55,8 @@ class Record:
     seconds: float = 0.0
     clock: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))  # seconds, and the steps taken by then
     tests: dict[int, dict[str, float]] = field(default_factory=dict)  # by step
+    logged: frozenset[str] = frozenset()  # the names in metrics.jsonl
+    info_keys: list[str] = field(default_factory=list)  # those with a column in episodes.csv
 
     @property
     def seed(self) -> int | None:
@@ -137,6 +142,8 @@ def read_record(run: Path) -> Record:
         seconds=ending.seconds,
         clock=clock,
         tests=tests,
+        logged=frozenset().union(*rows),
+        info_keys=_info_keys(run),
     )
 
 
@@ -163,6 +170,42 @@ def read_episodes(run: Path) -> tuple[np.ndarray, np.ndarray]:
         raise ValueError("a return is not finite")
     order = np.argsort(steps, kind="stable")  # within an unroll, episodes are written actor by actor
     return steps[order], returns[order]
+
+
+def read_episode_column(run: Path, column: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the step at which each episode ended, in order, and its number in `column`, or NaN if it has none."""
+    rows = csv.DictReader(_decoded(line) + "\n" for line in _whole_lines(run / Files.EPISODES))
+    steps, values = np.array([(float(row["step"]), _number(row.get(column))) for row in rows]).reshape(-1, 2).T
+    order = np.argsort(steps, kind="stable")
+    return steps[order], values[order]
+
+
+def read_logged(run: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the steps at which a metric was logged, and its values."""
+    steps, values = np.array([(row["step"], row[name]) for row in read_metrics(run) if name in row]).reshape(-1, 2).T
+    return steps, values
+
+
+def _info_keys(run: Path) -> list[str]:
+    # A damaged episodes.csv is named when its rows are read.
+    with suppress(OSError, csv.Error), (run / Files.EPISODES).open("rb") as file:
+        header = next(csv.reader([_decoded(file.readline())]), [])
+        return [name.removeprefix("info.") for name in header if name.startswith("info.")]
+    return []
+
+
+def _number(cell: str | None) -> float:
+    text = (cell or "nan").lower()
+    if text in ("true", "false"):
+        return float(text == "true")
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _decoded(line: bytes) -> str:
+    return line.decode("utf-8-sig", "replace")
 
 
 def cause(error: Exception) -> str:

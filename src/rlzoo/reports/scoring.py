@@ -17,7 +17,7 @@ NEARLY = 0.9  # a run of this fraction of the usual length does not count as sho
 
 
 class Window(NamedTuple):
-    """The latest episodes: at most so many, and none that ended `steps` or more before the last of them."""
+    """The latest episodes, or logged values: at most so many, and none from `steps` or more before the last."""
 
     episodes: int
     steps: float
@@ -35,19 +35,25 @@ class Window(NamedTuple):
         return np.maximum(stop - self.episodes, recent), stop
 
 
-def trailing_means(ends: np.ndarray, returns: np.ndarray, at: np.ndarray, window: Window) -> np.ndarray:
-    """Return the window's mean return at each step of `at`, or NaN before the first episode has ended."""
-    sums = np.concatenate([[0.0], np.cumsum(returns)])
+def trailing_means(ends: np.ndarray, values: np.ndarray, at: np.ndarray, window: Window) -> np.ndarray:
+    """Return the mean of the window's finite values at each step of `at`, or NaN where it has none."""
+    is_finite = np.isfinite(values)
+    sums = np.concatenate([[0.0], np.cumsum(np.where(is_finite, values, 0))])
+    counts = np.concatenate([[0], np.cumsum(is_finite)])
     start, stop = window.bounds(ends, at)
-    return (sums[stop] - sums[start]) / np.where(stop > 0, stop - start, np.nan)
+    in_window = counts[stop] - counts[start]
+    return (sums[stop] - sums[start]) / np.where(in_window > 0, in_window, np.nan)
 
 
-def score_at(ends: np.ndarray, returns: np.ndarray, step: int, window: Window) -> float | None:
-    """Return the window's mean return at `step`, or None if no episode has ended by then."""
+def score_at(ends: np.ndarray, values: np.ndarray, step: int, window: Window) -> float | None:
+    """Return the mean of the window's finite values at `step`, or None if it has none."""
     (start,), (stop,) = window.bounds(ends, np.array([step]))
-    if not stop:
-        return None
-    return math.fsum(returns[start:stop]) / int(stop - start)  # an exact sum, so that equal runs tie
+    return finite_mean(values[start:stop])
+
+
+def finite_mean(values: np.ndarray) -> float | None:
+    finite = values[np.isfinite(values)]
+    return math.fsum(finite) / len(finite) if len(finite) else None  # an exact sum, so that equal runs tie
 
 
 def final_score(run: Path, steps: int) -> float | None:
@@ -55,9 +61,9 @@ def final_score(run: Path, steps: int) -> float | None:
     return score_at(*read_episodes(run), steps, Window.of(None, steps))
 
 
-def first_return(ends: np.ndarray, returns: np.ndarray, step: int) -> float:
+def untrained_score(ends: np.ndarray, values: np.ndarray, step: int) -> float | None:
     """Return the mean of the episodes that stand for the untrained agent."""
-    return float(returns[ends < ends[0] + REACH * max(step, 1)][:FIRST_EPISODES].mean())
+    return finite_mean(values[ends < ends[0] + REACH * max(step, 1)][:FIRST_EPISODES])
 
 
 def common_step(records: Sequence[Record]) -> int:

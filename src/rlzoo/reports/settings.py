@@ -31,17 +31,18 @@ _PLACEMENT = (
     "env.info_keys",
     "backend",
 )
-_TESTING = ("test.greedy", "test.max_episode_steps", "test.env")
+TESTING = ("test.greedy", "test.max_episode_steps", "test.env")
 
 
 @dataclass(frozen=True)
 class Grouping:
     by: tuple[str, ...] = ()  # keys that tell runs apart, though they do not change what is learnt
     ignore: tuple[str, ...] = ()  # keys that do not, though they may
+    measuring: tuple[str, ...] = ()  # keys that tell runs apart because they change what the score measures
 
     def split(self, values: Settings) -> tuple[Settings, Settings]:
         """Return those of a run's settings that make its task, and those that make its method."""
-        wanted = (*self.by, *_conditional_keys(values))
+        wanted = (*self.by, *self.measuring, *_conditional_keys(values))
         task: Settings = {}
         method: Settings = {}
         for key, value in values.items():
@@ -65,7 +66,7 @@ def flat(config: dict[str, Any]) -> Settings:
 
 def test_settings(config: dict[str, Any]) -> Settings:
     """Return the settings that change what a run's tests measure."""
-    return {key: value for key, value in flat(config).items() if is_under(key, _TESTING)}
+    return {key: value for key, value in flat(config).items() if is_under(key, TESTING)}
 
 
 def is_placement(key: str) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from rlzoo.reports.settings import differing
@@ -18,8 +19,12 @@ COLUMNS = (
 OPENING = ",".join(COLUMNS)  # how an earlier report is known
 
 
-def sheet(study: Study) -> str:
-    rows = {entry: _own_cells(entry) for entry in study.entries}
+def sheet(study: Study, others: Sequence[Study]) -> str:
+    """`others` are the same runs scored by other metrics, each of which gets a column."""
+    rows = {entry: _own_cells(entry, study.metric.name) for entry in study.entries}
+    for other in others:
+        for row, entry in zip(rows.values(), other.entries, strict=True):
+            row[other.metric.name] = entry.score
     settings = {group: task.settings | group.settings for task in study.tasks for group in task.groups}
     keys = [key for key in differing(settings.values()) if key not in COLUMNS]
     for task in study.tasks:
@@ -34,8 +39,8 @@ def sheet(study: Study) -> str:
                     row["human_normalised"] = float(scale.normalised(entry.score))
                 if test := nearest_test(entry, task.step):
                     row |= {"test_step": test.step, **test.figures}
-    test_columns = [key for row in rows.values() for key in row if key not in keys]
-    columns = dict.fromkeys([*COLUMNS, *test_columns, *keys])
+    further_columns = [key for row in rows.values() for key in row if key not in keys]
+    columns = dict.fromkeys([*COLUMNS, *further_columns, *keys])
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))
@@ -44,7 +49,7 @@ def sheet(study: Study) -> str:
     return text.getvalue()
 
 
-def _own_cells(entry: Entry) -> dict[str, Any]:
+def _own_cells(entry: Entry, metric: str) -> dict[str, Any]:
     record = entry.record
     return {
         "task": entry.task,
@@ -57,6 +62,8 @@ def _own_cells(entry: Entry) -> dict[str, Any]:
         "seconds": record.seconds,
         "reason": record.reason,
         "run_dir": str(record.dir),
+        "metric": metric,
+        "score_step": entry.score_step,
     }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,10 @@ import numpy as np
 from rlzoo.errors import unknown
 from rlzoo.reports.history import Phase, changed_keys, over_time
 from rlzoo.reports.labels import Variant, label
-from rlzoo.reports.reading import UNREADABLE, Record, cause, read_episodes, read_record, short_names
-from rlzoo.reports.scoring import Window, common_step, first_return, score_at, trailing_means
+from rlzoo.reports.metric import RETURN, Metric
+from rlzoo.reports.reading import UNREADABLE, Record, read_record, short_names
+from rlzoo.reports.scoring import REACH, common_step
+from rlzoo.reports.series import NoSeriesError, read_series
 from rlzoo.reports.settings import Grouping, Settings, flat, is_under
 from rlzoo.reports.statistics import Estimate, mean_over_seeds
 from rlzoo.runs.folder import task_name
@@ -34,7 +36,8 @@ class Entry:
     task: str = ""
     method: str = ""
     score: float | None = None
-    first_return: float = math.nan
+    score_step: int | None = None  # the common step, or for a logged metric that of the nearest row
+    untrained: float | None = None  # the score of its first episodes
     left_out: str = ""  # why it has no score
     repeats: "Entry | None" = None  # the run with the same settings and seed that counts in its place
     curves: dict[str, Curve] = field(default_factory=dict)  # by axis: steps and seconds
@@ -48,6 +51,7 @@ class Group:
     settings: Settings
     entries: list[Entry]
     changed: list[str]  # the keys of its task or method that its runs changed on resuming
+    scored_elsewhere: int = 0  # how many of its scores were logged far from the common step
 
     @property
     def counted(self) -> list[Entry]:
@@ -68,6 +72,8 @@ class Group:
         remarks = [f"{states.count(state)} {state}" for state in dict.fromkeys(states) if state != "finished"]
         if unscored := sum(entry.score is None and not entry.repeats for entry in self.entries):
             remarks.append(f"{unscored} without a score")
+        if self.scored_elsewhere:
+            remarks.append(f"{self.scored_elsewhere} scored far from this step")
         if self.changed:
             remarks.append(f"{' and '.join(self.changed)} changed on resuming")
         if len(self.counted) == 1:
@@ -81,16 +87,22 @@ class Task:
     settings: Settings
     groups: list[Group]  # once scored, the best first
     step: int = 0  # at which its runs are compared
+    metric: Metric = field(default_factory=Metric)  # by which they are
 
     @property
     def entries(self) -> list[Entry]:
         return [entry for group in self.groups for entry in group.entries]
+
+    def rank(self) -> None:
+        """Put the best group first, and those without a score last."""
+        self.groups.sort(key=lambda group: -self.metric.sign * group.scores.mean() if group.counted else math.inf)
 
 
 @dataclass
 class Study:
     entries: list[Entry]  # all runs, with those that could not be read and so belong to no task
     tasks: list[Task]
+    metric: Metric = field(default_factory=Metric)
 
     @property
     def methods(self) -> list[str]:
@@ -99,7 +111,12 @@ class Study:
 
 def group_runs(runs: Sequence[Path], grouping: Grouping) -> Study:
     """Read and label the runs, without their episodes."""
-    entries = [Entry(read_record(run), name) for run, name in short_names(runs).items()]
+    return _group_records([read_record(run) for run in runs], grouping)
+
+
+def _group_records(records: Sequence[Record], grouping: Grouping) -> Study:
+    names = short_names([record.dir for record in records])
+    entries = [Entry(record, names[record.dir]) for record in records]
     readable = [entry for entry in entries if entry.record.status != UNREADABLE]
     _check_keys(grouping, readable)
     tasks: dict[tuple[str, frozenset[tuple[str, str]]], Task] = {}
@@ -133,14 +150,29 @@ def study_runs(
     runs: Sequence[Path], grouping: Grouping | None = None, *, step: int | None = None, window: int | None = None
 ) -> Study:
     """Group the runs, and score each at `step` over `window` episodes. The defaults are those of `report`."""
-    study = group_runs(runs, grouping or Grouping())
+    records = [read_record(run) for run in runs]
+    (study,) = studies(records, [Metric()], grouping or Grouping(), step=step, window=window)
+    return study
+
+
+def studies(
+    records: Sequence[Record], metrics: Sequence[Metric], grouping: Grouping, *, step: int | None, window: int | None
+) -> list[Study]:
+    """Return a study for each metric. They all have the first one's groups, and its order of entries and tasks."""
+    grouping = replace(grouping, measuring=metrics[0].depends_on)
+    return [_scored(_group_records(records, grouping), metric, step, window) for metric in metrics]
+
+
+def _scored(study: Study, metric: Metric, step: int | None, window: int | None) -> Study:
+    study.metric = metric
     for task in study.tasks:
+        task.metric = metric
         for group in task.groups:
-            _mark_repeats(group)
+            mark_repeats(group)
         task.step = step or common_step([entry.record for entry in task.entries if not entry.repeats])
         for group in task.groups:
-            _score(group, task.step, window)
-        task.groups.sort(key=lambda group: -group.scores.mean() if group.counted else math.inf)
+            _score(group, metric, task.step, window)
+        task.rank()
     return study
 
 
@@ -161,7 +193,7 @@ def _check_keys(grouping: Grouping, entries: Sequence[Entry]) -> None:
             raise unknown("setting", pattern, {key for entry in entries for key in flat(entry.record.config)})
 
 
-def _mark_repeats(group: Group) -> None:
+def mark_repeats(group: Group) -> None:
     """Runs with one seed are not independent, so only the longest counts."""
     longest: dict[int | None, Entry] = {}
     for entry in sorted(group.entries, key=lambda entry: (-entry.record.steps, not entry.record.ended_as_planned)):
@@ -171,32 +203,35 @@ def _mark_repeats(group: Group) -> None:
             entry.left_out = f"same settings and seed as {kept.name}"
 
 
-def _score(group: Group, step: int, episodes: int | None) -> None:
+def _score(group: Group, metric: Metric, step: int, window: int | None) -> None:
     """Give each of the group's runs its curves, and a score or the reason why it has none."""
     independent = [entry for entry in group.entries if not entry.repeats]
     long_enough = [entry.record for entry in independent if entry.record.steps >= step]
     for entry in independent:
         record = entry.record
         try:
-            ends, returns = read_episodes(record.dir)
-        except (OSError, ValueError) as error:
-            entry.left_out = f"episodes.csv: {cause(error)}"
+            series = read_series(record, metric, window, min(step, record.steps))
+        except NoSeriesError as error:
+            entry.left_out = str(error)
             continue
         # Seeds share their points, and end with the shortest, so that a mean is over the same seeds throughout.
         peers = long_enough if record.steps >= step else [record]
         steps = np.linspace(0, min(peer.steps for peer in peers), POINTS + 1)
         seconds = np.linspace(0, min(peer.seconds for peer in peers), POINTS + 1)
-        window = Window.of(episodes, min(step, record.steps))
         steps_by_then = np.interp(seconds, *record.clock)
         entry.curves = {
-            "steps": Curve(steps, trailing_means(ends, returns, steps, window)),
-            "seconds": Curve(seconds, trailing_means(ends, returns, steps_by_then, window)),
+            "steps": Curve(steps, series.curve(steps)),
+            "seconds": Curve(seconds, series.curve(steps_by_then)),
         }
-        score = score_at(ends, returns, step, window)
+        score = series.score(step)
         if record.steps < step:
             entry.left_out = f"did not reach step {step:,}"
-        elif score is None:
+        elif score is None and metric.name == RETURN:
             entry.left_out = f"no episode had ended by step {step:,}"
+        elif score is None:
+            entry.left_out = f"it has no finite {metric.name} at step {step:,}"
         else:
             entry.score = score
-            entry.first_return = first_return(ends, returns, step)
+            entry.score_step = series.scoring_step(step)
+            entry.untrained = series.untrained(step)
+            group.scored_elsewhere += abs(entry.score_step - step) > REACH * step

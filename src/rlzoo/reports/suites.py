@@ -17,7 +17,7 @@ class Scale(NamedTuple):
     one: float
 
     def normalised(self, score: np.ndarray | float) -> np.ndarray:
-        return (np.asarray(score) - self.zero) / (self.one - self.zero or 1.0)
+        return (np.asarray(score) - self.zero) / (self.one - self.zero or 1.0) + 0.0  # which makes -0 into 0
 
 
 @dataclass
@@ -32,18 +32,24 @@ class Suite:
 
 
 def human_scale(task: Task) -> Scale | None:
-    """From random play to a human's score, for the Atari games that have both."""
-    if task.settings.get("env.name") != "atari":
+    """From random play to a human's score, for the returns of the Atari games that have both."""
+    if task.settings.get("env.name") != "atari" or not task.metric.is_return or task.metric.lower_is_better:
+        return None
+    if any("test.env.game" in group.settings for group in task.groups):  # the returns are another game's
         return None
     return _atari_scales().get(task.settings.get("env.game", ""))
 
 
 def relative_scale(task: Task) -> Scale:
-    """From the untrained agent, or the worst run if that is lower, to the best run."""
+    """From the untrained agent, or the worst run if that is worse, to the best run."""
     counted = [entry for group in task.groups for entry in group.counted]
     scores = np.concatenate([group.scores for group in task.groups])
-    untrained = float(np.mean([entry.first_return for entry in counted]))
-    return Scale(min(untrained, scores.min()), scores.max())
+    candidates = scores.tolist()
+    if untrained := [entry.untrained for entry in counted if entry.untrained is not None]:
+        candidates.append(float(np.mean(untrained)))
+    if task.metric.lower_is_better:
+        return Scale(max(candidates), scores.min())
+    return Scale(min(candidates), scores.max())
 
 
 def suites(tasks: Sequence[Task]) -> list[Suite]:
