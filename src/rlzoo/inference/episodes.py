@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from rlzoo.config.run import EvaluationConfig
-from rlzoo.environment import Envs, MakeEnvs
+from rlzoo.environment import Envs, MakeEnvs, Step
+from rlzoo.envs.gym_batch import episode_measures
 from rlzoo.envs.wrapper import Wrapped
 from rlzoo.errors import RunError
 from rlzoo.inference.agent import Agent
 from rlzoo.inference.scores import Evaluation
+from rlzoo.monitoring.episode_info import numbers_in
 from rlzoo.runtime import machine
 from rlzoo.runtime.seeds import Stream, derive, seeded_globals
 
@@ -84,15 +86,22 @@ def _until_done_or_capped(
         lengths += 1
         is_over = step.finished | (lengths >= settings.max_episode_steps)
         for env_index in np.flatnonzero(counting & is_over).tolist():
-            result.returns.append(float(scores[env_index]))
-            result.lengths.append(int(lengths[env_index]))
-            result.unfinished += not step.finished[env_index]
+            info = _last_info(step, env_index)
+            finished = bool(step.finished[env_index])
+            result.add(float(scores[env_index]), int(lengths[env_index]), numbers_in(info), finished=finished)
             if settings.verbose:
-                _log_last_episode(result, (step.info or {}).get(env_index, {}))
+                _log_last_episode(result, info)
             scores[env_index] = 0
             lengths[env_index] = 0
             quota[env_index] -= 1
-            counting[env_index] = step.finished[env_index] and quota[env_index] > 0
+            counting[env_index] = finished and quota[env_index] > 0
+
+
+def _last_info(step: Step, env_index: int) -> dict[str, Any]:
+    """An episode that is cut short has no last info, but its environment may say at every step if it has succeeded."""
+    if step.finished[env_index]:
+        return (step.info or {}).get(env_index, {})
+    return episode_measures((step.whole_info or {}).get(env_index, {}), keys=())
 
 
 def _log_last_episode(result: Evaluation, info: dict[str, Any]) -> None:

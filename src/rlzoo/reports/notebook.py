@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from rlzoo.reports import charts
+from rlzoo.reports.evaluations import EvaluationTable
 from rlzoo.reports.study import study_runs
 from rlzoo.reports.text import render
 
@@ -22,6 +23,8 @@ class Evaluated(Protocol):
     def unfinished(self) -> int: ...
     @property
     def solve_rate(self) -> float | None: ...
+    @property
+    def info_means(self) -> Mapping[str, float]: ...
     @property
     def tests(self) -> Mapping[str, "Evaluated"]: ...
 
@@ -43,6 +46,10 @@ def evaluation_html(evaluation: Evaluated) -> str:
     return render("evaluation.html", figures=_figures(evaluation), tests=tests, chart=chart)
 
 
+def evaluations_html(table: EvaluationTable) -> str:
+    return render("evaluations.html", table=table)
+
+
 def _figures(evaluation: Evaluated) -> dict[str, float | None]:
     returns = np.array(evaluation.returns)
     if not len(returns):
@@ -54,6 +61,7 @@ def _figures(evaluation: Evaluated) -> dict[str, float | None]:
         "lowest": returns.min(),
         "highest": returns.max(),
         "mean length": float(np.mean(evaluation.lengths)),
+        **{f"info/{key}": mean for key, mean in evaluation.info_means.items()},
         "solve rate": evaluation.solve_rate,
         "cut short": evaluation.unfinished or None,
     }

@@ -1,4 +1,4 @@
-"""The table that ends a sweep."""
+"""The tables that end a sweep, a search and a sweep's evaluation."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rlzoo.errors import ConfigError
+from rlzoo.reports.evaluations import EvaluationTable
 from rlzoo.reports.reading import UNREADABLE, find_runs
 from rlzoo.reports.settings import Grouping
 from rlzoo.reports.study import Study, group_runs, study_runs
@@ -63,6 +64,15 @@ def trial_table(objectives: Sequence[str], trials: Mapping[Path, Sequence[float]
     if hidden:
         lines.append(f"and {count(hidden, 'worse trial')}")
     return "\n".join(lines + _unreadable(study))
+
+
+def evaluations_text(evaluations: EvaluationTable) -> str:
+    task, method, *figures, remarks = evaluations.header
+    columns = (Column(Text(name), justify="right") for name in figures)
+    table = Table(task, method, *columns, remarks, box=None, pad_edge=False)
+    for row in evaluations.rows:
+        table.add_row(*map(Text, row))
+    return "\n".join(_lines(table) + evaluations.notes)
 
 
 def _lines(table: Table) -> list[str]:
