@@ -228,6 +228,8 @@ EXEMPT = {
     "backend=inline overflow": "timing decides its effect, which tests/backends/test_writer.py checks",
     "backend=inline queue_size": "timing decides its effect, which tests/backends/test_writer.py checks",
     "replay=buffered prefetch_threads": "it only spreads the work",
+    "tracker=wandb": "tests/monitoring/trackers runs these on the real client",
+    "tracker=mlflow": "tests/monitoring/trackers runs these on the real client",
 }
 
 # Inherited settings that a part has no use for. It is enough that they are always refused.

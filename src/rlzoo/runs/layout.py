@@ -19,3 +19,4 @@ class Folders(StrEnum):
     LEVELS = "levels"
     DUMPS = "dumps"
     RECORDS = "records"
+    TRACKER = "tracker"

@@ -50,19 +50,19 @@ def config_changes(saved: Values, launches: list[Values], step: int, config: Val
 
     `saved` is the config in the checkpoint from `step`. config.yaml would not do: people edit it, to no effect.
     """
-    old = _flattened(saved)
+    old = flattened(saved)
     for launch in launches:
         if launch.get("step", 0) >= step:  # it left no checkpoint, so `saved` lacks what it changed
             old |= {key: value for key, (_, value) in launch.get("changes", {}).items()}
-    new = _flattened(config)
+    new = flattened(config)
     return {key: [old.get(key), new.get(key)] for key in old | new if old.get(key) != new.get(key)}
 
 
-def _flattened(section: Values, prefix: str = "") -> Values:
+def flattened(section: Values, prefix: str = "") -> Values:
     flat: Values = {}
     for key, value in section.items():
         if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{key}.")
+            flat |= flattened(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
     return flat

@@ -8,12 +8,18 @@ import numpy as np
 from rlzoo.registry import register
 from rlzoo.schema import NoSettings
 
+TIMEOUT_SECONDS = 60.0  # how long the end of a launch waits for its tracker
+
 
 @register("tracker", "none")
 class Tracker:
-    """Is told what the run logs, and does nothing with it. Building one only checks that it could work."""
+    """Is told what the run logs, and does nothing with it. Building one only checks that it could work.
+
+    Training calls `open` and what follows it in order, on a thread of their own, so they may be slow and may raise.
+    """
 
     Config: type = NoSettings
+    timeout_seconds: float = TIMEOUT_SECONDS
 
     def __init__(self, config: Any) -> None:
         self.config = config

@@ -1,0 +1,2 @@
+# Also send the config, metrics, pictures and videos to MLflow.
+name: mlflow
