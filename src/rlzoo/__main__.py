@@ -11,17 +11,21 @@ from pathlib import Path
 from typing import Any
 
 import rlzoo
+from rlzoo.config.foreign_names import counterpart
 from rlzoo.errors import ConfigError, RlzooError, unknown
 from rlzoo.runtime import process
 
 USAGE = """\
-python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=pong seed=1 total_steps=1e6
-       python -m rlzoo -m OVERRIDE ...              sweep, e.g. algo=ppo,a2c env=cartpole seed=1,2,3
-       python -m rlzoo resume=RUN_DIR [OVERRIDE ...]
-       python -m rlzoo evaluate RUN_DIR [episodes=100] [greedy=true] [checkpoint=STEP] [trust=true] [env.KEY=VALUE]
-       python -m rlzoo play RUN_DIR [output=FILE.gif] [window=true] [levels=NAME]
-       python -m rlzoo export RUN_DIR [output=FILE.pt2] [checkpoint=STEP]
-       python -m rlzoo report DIR ... [output=DIR] [step=N] [window=N] [by=[KEY,...]] [ignore=[KEY,...]]
+python -m rlzoo [OVERRIDE ...]               train, e.g. algo=ppo env=Acrobot-v1 seed=1 total_steps=1e6
+       python -m rlzoo -m OVERRIDE ...              sweep, e.g. algo=ppo,a2c env=pong seed=1,2,3
+       python -m rlzoo resume=RUN_DIR [OVERRIDE ...]                 continue a run
+       python -m rlzoo --config RUN_DIR/config.yaml [OVERRIDE ...]   start a new run with the same settings
+       python -m rlzoo init_from=RUN_DIR [init_partial=true] ...     start a new run from its weights
+       python -m rlzoo evaluate RUN_DIR|SWEEP_DIR [episodes=100] [greedy=true] [checkpoint=best|STEP]
+                                [output=FILE.csv|.json] [trust=true] [env=ID] [env.KEY=VALUE]
+       python -m rlzoo play RUN_DIR [output=FILE.gif|.mp4] [window=true] [levels=NAME]
+       python -m rlzoo export RUN_DIR [output=FILE.pt2|.onnx] [checkpoint=best|STEP]
+       python -m rlzoo report DIR ... [output=DIR] [metric=NAME] [step=N] [window=N] [by=[KEY,...]] [ignore=[KEY,...]]
        python -m rlzoo plot DIR ... [output=FILE.png] [points=25] [metrics=[NAME,...]]
        python -m rlzoo list [GROUP ...]             the options of each config group"""
 
@@ -34,13 +38,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("-m", "--multirun", action="store_true", help="run a job for each combination of values")
     parser.add_argument("-c", "--cfg", nargs="?", const="job", metavar="job", help="print the whole config and exit")
     parser.add_argument("-cd", "--config-dir", action="append", default=[], metavar="DIR", help="add your own options")
-    args = parser.parse_intermixed_args(argv)
+    parser.add_argument("--config", action="append", metavar="FILE", help="take the settings of a run's config.yaml")
+    args, other_flags = parser.parse_known_intermixed_args(argv)
+    if other_flags:
+        parser.error(_not_a_flag(other_flags[0]))
     if args.cfg not in (None, "job"):  # an override that followed the flag
         args.words.insert(0, args.cfg)
     process.tune()
     try:
         _check_flags(args)
-        with _importing_from_here(args.words):
+        with _importing_from_here(args.words, has_saved_config=bool(args.config)):
             _dispatch(args)
     except RlzooError as error:
         print(f"Error: {error}", file=sys.stderr)
@@ -50,10 +57,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _not_a_flag(flag: str) -> str:
+    """Return what to say of a flag such as `--learning-rate`, which other libraries' scripts take."""
+    name = flag.lstrip("-").partition("=")[0].replace("-", "_")
+    key, difference = counterpart(name) or (name, "")
+    return f"{flag} is not a flag. Settings are written as {key}=VALUE. {difference}".strip()
+
+
 def _check_flags(args: argparse.Namespace) -> None:
     command = args.words[0] if args.words else ""
     if command in COMMANDS and (args.multirun or args.cfg):
         raise ConfigError(f"{'-m' if args.multirun else '--cfg'} is for training, and has no effect on {command}.")
+    if command in COMMANDS and args.config:
+        raise ConfigError(f"--config is for training, and has no effect on {command}.")
+    if args.config and len(args.config) > 1:
+        raise ConfigError("--config takes one file, which holds all of a run's settings.")
     if command in ("report", "plot") and args.config_dir:
         raise ConfigError(f"--config-dir has no effect on {command}, which reads each run's saved settings.")
     if args.multirun and args.cfg:
@@ -61,11 +79,12 @@ def _check_flags(args: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _importing_from_here(words: list[str]) -> Iterator[None]:
-    """Let the `rlzoo` script find `env.id=module:ID` in the working directory, as `python -m rlzoo` does."""
+def _importing_from_here(words: list[str], *, has_saved_config: bool) -> Iterator[None]:
+    """Let the `rlzoo` script find an environment or a wrapper in the working directory, as `python -m rlzoo` does."""
     # That directory may be someone else's run, from which nothing is imported unless the user asks.
-    opens_a_run = any(word in COMMANDS or re.match(r"\+*resume=(?!auto$)", word) for word in words)
-    user_asks = any(re.match(r"\+*(trust=true$|(test\.)?env(\.id)?=)", word, re.IGNORECASE) for word in words)
+    opens_a_run = has_saved_config or any(word in COMMANDS or re.match(r"\+*resume=(?!auto$)", word) for word in words)
+    asking = re.compile(r"\+*(trust=true$|(test\.)?env(\.id|\.wrappers)?=)", re.IGNORECASE)
+    user_asks = any(asking.match(word) for word in words)
     if sys.flags.safe_path or (opens_a_run and not user_asks):
         yield
         return
@@ -82,6 +101,7 @@ def _importing_from_here(words: list[str]) -> Iterator[None]:
 
 def _dispatch(args: argparse.Namespace) -> None:
     command, *rest = args.words or [""]
+    config_file = args.config[0] if args.config else None
     if command == "list":
         _list(rest, args.config_dir)
     elif command in ("report", "plot"):
@@ -93,21 +113,21 @@ def _dispatch(args: argparse.Namespace) -> None:
     elif args.multirun:
         from rlzoo.sweeps.multirun import sweep
 
-        sweep(args.words, args.config_dir)
+        sweep(args.words, args.config_dir, config_file)
     else:
-        _train(args.words, args.config_dir, only_print=bool(args.cfg))
+        _train(args.words, args.config_dir, config_file, only_print=bool(args.cfg))
 
 
-def _train(overrides: list[str], config_dirs: list[str], *, only_print: bool) -> None:
+def _train(overrides: list[str], config_dirs: list[str], config_file: str | None, *, only_print: bool) -> None:
     from omegaconf import OmegaConf
 
     from rlzoo.config.catalog import Catalog
     from rlzoo.config.overrides import Overrides
 
     Catalog(config_dirs).checked_choices(Overrides.parse(overrides))  # before composing, which imports torch
-    config = rlzoo.compose(*overrides, config_dirs=config_dirs)
+    config = rlzoo.compose(*overrides, config_dirs=config_dirs, config=config_file)
     if only_print:
-        _show(OmegaConf.to_yaml(config))
+        _show(OmegaConf.to_yaml(config, resolve=True))
     else:
         rlzoo.train(config)
 

@@ -14,6 +14,13 @@ class ConfigError(RlzooError, ValueError):
     """The settings or files given cannot work."""
 
 
+class UnknownKey(ConfigError):
+    """A setting that its section does not have."""
+
+    key: str  # its whole path, such as algo.lr
+    value: object
+
+
 class RunError(RlzooError, RuntimeError):
     """A run could not go on."""
 

@@ -1,14 +1,14 @@
 """Typed settings: dataclasses that check their values, whether built in Python or read from a config."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, TypeVar, dataclass_transform, get_args, get_type_hints
 
 import pydantic
 
-from rlzoo.errors import ConfigError, unknown
+from rlzoo.errors import ConfigError, UnknownKey, unknown
 
 Count = Annotated[int, pydantic.Field(ge=1)]
 Whole = Annotated[int, pydantic.Field(ge=0)]
@@ -57,7 +57,17 @@ def parse(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
             raise ConfigError(f"{key} needs a value.") from None
         if first["type"] == "value_error":
             raise ConfigError(f"{key}: {first['ctx']['error']}".removeprefix(": ")) from None
+        if first["type"] == "dataclass_type" and (section := _section_at(schema, first["loc"])):
+            raise not_a_section(key, section, first["input"]) from None
         raise ConfigError(f"{key} {first['msg'].removeprefix('Input ')}, got {first['input']!r}.") from None
+
+
+def not_a_section(key: str, section: type, value: Any) -> ConfigError:
+    """Return the error for a plain value given to `key`, which takes the settings of the dataclass `section`."""
+    names = keys(section)
+    alike = [name for name, default in defaults(section).items() if type(default) is type(value)]
+    example = f"{key}.{alike[0]}={value}" if alike else f"{key}.NAME=VALUE"
+    return ConfigError(f"{key} takes settings, as in {example}, not {value!r}. It has: {', '.join(names) or 'none'}.")
 
 
 def defaults(schema: type) -> dict[str, Any]:
@@ -90,10 +100,23 @@ def _refuse_unknown_keys(schema: type, values: Mapping[str, Any], prefix: str) -
     sections = _sections(schema)
     for key, value in values.items():
         if key not in sections:
-            raise unknown("key", str(key), sections, prefix)
+            error = UnknownKey(*unknown("key", str(key), sections, prefix).args)
+            error.key = f"{prefix}{key}"
+            error.value = value
+            raise error
         for section in sections[key]:
             if isinstance(value, Mapping):
                 _refuse_unknown_keys(section, value, f"{prefix}{key}.")
+
+
+def _section_at(schema: type, path: Sequence[str | int]) -> type | None:
+    """Return the dataclass that a path of keys leads to, unless the path goes through a list or a dictionary."""
+    for key in path:
+        sections = _sections(schema).get(str(key))
+        if not sections:
+            return None
+        schema = sections[0]
+    return schema
 
 
 def _find_sections(schema: type) -> dict[str, list[type]]:

@@ -3,8 +3,10 @@
 import copy
 import inspect
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +14,8 @@ from rlzoo import registry
 from rlzoo.config import hydra_adapter, option_files
 from rlzoo.config.hydra_adapter import Composed
 from rlzoo.config.option_files import BUILT_IN, GLOBAL, OptionFile
-from rlzoo.config.overrides import Overrides
-from rlzoo.envs.games import UNPLAYABLE, atari_games
+from rlzoo.config.overrides import Overrides, quoted
+from rlzoo.envs.games import UNPLAYABLE, atari_games, option_for_atari_id
 from rlzoo.errors import ConfigError, unknown
 
 USE_TUNED = "use_tuned"  # in an experiment's file: false leaves out conf/tuned, as a published recipe must
@@ -35,8 +37,8 @@ class Experiment(NamedTuple):
 class Catalog:
     """The user's `config_dirs`, then each plugin's conf/, then rlzoo's. The first to have an option provides it.
 
-    Atari games and registered classes are options without files. A catalog reads each file once, so make a new one
-    to see edits. `load`, `experiment` and `options` must be called within `opened`.
+    Atari games, Gymnasium ids and registered classes are options without files. A catalog reads each file once, so
+    make a new one to see edits. `load`, `experiment` and `options` must be called within `opened`.
     """
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
@@ -63,7 +65,7 @@ class Catalog:
         return self._path(option) is not None
 
     def file(self, option: str) -> OptionFile | None:
-        """Return an option's YAML, which is made up for a game or a registered class that has no file."""
+        """Return an option's YAML, which is made up for a game, an id or a registered class that has no file."""
         if option not in self._files:
             path = self._path(option)
             self._files[option] = option_files.read(option, path) if path else _implied_file(option)
@@ -100,13 +102,21 @@ class Catalog:
         if group == "env" and name in UNPLAYABLE:
             raise ConfigError(f"ALE has the ROM of {name} but cannot play it.")
         if self.file(option) is None:
-            error = unknown(group, name, self.names(group))
-            if group == "env" and "-v" in name:
-                raise ConfigError(f"{error} For a Gymnasium id, use env=gym env.id={name}")
-            raise error
+            raise self._unknown_env(name) if group == "env" else unknown(group, name, self.names(group))
         part = _added_parts(group).get(name)
         if part and self._path(option) == BUILT_IN / f"{option}.yaml":
             raise ConfigError(f"{group}={name} is built in. Register {part.__name__} under another name.")
+
+    def _unknown_env(self, name: str) -> ConfigError:
+        if game := option_for_atari_id(name):
+            return ConfigError(
+                f"Atari games go by their own names, which bring the usual preprocessing: use {game}. "
+                f"For Gymnasium's raw frames, use env=gym env.id={name}"
+            )
+        options = self.names("env")
+        spellings = _newest_gymnasium_ids() | {option.lower(): option for option in options}
+        nearest = [spellings[match] for match in get_close_matches(name.lower(), spellings, n=1)]
+        return unknown("env", name, nearest or options)
 
     def _path(self, option: str) -> Path | None:
         for directory in self.directories:
@@ -150,7 +160,7 @@ class Catalog:
 
 
 def _as_override(group: str, option: str | list[str]) -> str:
-    return f"{group}=[{','.join(option)}]" if isinstance(option, list) else f"{group}={option}"
+    return f"{group}=[{','.join(option)}]" if isinstance(option, list) else f"{group}={quoted(str(option))}"
 
 
 def _added_parts(group: str) -> dict[str, type]:
@@ -158,7 +168,7 @@ def _added_parts(group: str) -> dict[str, type]:
 
 
 def _implied_file(option: str) -> OptionFile | None:
-    """Return what the file of a registered class or an Atari game would say."""
+    """Return what the file of a registered class, an Atari game or a Gymnasium id would say."""
     group, _, name = option.partition("/")
     if name in _added_parts(group):
         values: dict[str, Any] = {name: {}} if group == "preprocess" else {"name": name}
@@ -166,4 +176,23 @@ def _implied_file(option: str) -> OptionFile | None:
     if group == "env" and name in atari_games():
         values = {"defaults": [{"override /preprocess": "atari"}], "env": {"name": "atari", "game": name}}
         return OptionFile(option, option, f"# @package {GLOBAL}\n{json.dumps(values)}")
+    if group == "env" and _is_gymnasium_id(name) and not option_for_atari_id(name):
+        return OptionFile(option, option, json.dumps({"name": "gym", "id": name}, ensure_ascii=False))
     return None
+
+
+def _is_gymnasium_id(name: str) -> bool:
+    """Return whether a name is registered, or has a module or a version. Making its environment checks the rest."""
+    import gymnasium  # here, so that listing the options stays quick
+
+    return name in gymnasium.registry or bool(re.fullmatch(r"[\w./-]+(:[\w./-]+|-v\d+)", name))
+
+
+def _newest_gymnasium_ids() -> dict[str, str]:
+    """Return the latest version of each registered id, by its name in lower case."""
+    import gymnasium
+
+    specs = sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)
+    return {
+        spec.name.lower(): spec.id for spec in specs if not spec.namespace and "ale_py" not in str(spec.entry_point)
+    }

@@ -9,6 +9,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlzoo import registry, schema
+from rlzoo.config.hints import explaining_unknown_keys, refuse_plain_values_for_entries
 from rlzoo.config.overrides import Overrides, merged
 from rlzoo.config.run import NAMED_GROUPS, RunConfig, schema_of
 from rlzoo.errors import ConfigError
@@ -17,7 +18,8 @@ from rlzoo.errors import ConfigError
 def checked(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
     """Return every setting of a run as plain values, with their types and ranges checked."""
     values = resolved(completed(layers, overrides))
-    values = schema.parse(RunConfig, values).resolved()
+    with explaining_unknown_keys(values):
+        values = schema.parse(RunConfig, values).resolved()
     _refuse_shaping_a_constant_schedule(values, overrides)
     return values
 
@@ -32,8 +34,8 @@ def completed(layers: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
             values[group] = without_other_parts_keys(group, values[group])
         part = registry.lookup(group, overrides.get(f"{group}.name") or values[group]["name"])
         values[group] = merged(schema.defaults(schema_of(part)), values[group])
-    _refuse_keys_without_their_group(values, overrides)
     overrides.apply(values)
+    refuse_plain_values_for_entries(values.get("preprocess", {}))
     return values
 
 
@@ -64,16 +66,6 @@ def _needs_resolving(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return any(map(_needs_resolving, value))
     return isinstance(value, str) and ("${" in value or "???" in value)
-
-
-def _refuse_keys_without_their_group(values: dict[str, Any], overrides: Overrides) -> None:
-    for override in overrides.values:
-        key = override.key_or_group
-        if key in schema.keys(RunConfig):
-            continue
-        for group in NAMED_GROUPS:
-            if key in values[group]:
-                raise ConfigError(f"Unknown key '{key}'. Did you mean '{group}.{key}'?")
 
 
 def _refuse_shaping_a_constant_schedule(values: dict[str, Any], overrides: Overrides) -> None:

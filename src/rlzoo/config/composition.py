@@ -7,7 +7,9 @@
 4. `needs` finds the overrides that could change nothing.
 """
 
+import logging
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,35 +25,45 @@ from rlzoo.config.needs.check import idle_overrides
 from rlzoo.config.overrides import Overrides, escaped
 from rlzoo.config.resuming import AUTO
 from rlzoo.config.run import RunConfig
+from rlzoo.envs.games import option_for_atari_id
 from rlzoo.errors import ConfigError
 
+log = logging.getLogger(__name__)
 
-def compose(*overrides: str, config_dirs: Sequence[str | Path] = ()) -> DictConfig:
+
+def compose(*overrides: str, config_dirs: Sequence[str | Path] = (), config: str | Path | None = None) -> DictConfig:
     """Return the config that these overrides give on the command line, for `train`.
 
     Its layers, weakest first: the schemas, the groups' files, what is tuned for the learner and the kind of
     environment, the algorithm's file, what is tuned for curricula on that kind, the experiment, and the overrides. An
     experiment with `use_tuned: false` skips the tuned layers.
+
+    `config` is a run's config.yaml, or its folder. Its settings then take the place of every layer but the overrides.
     """
-    config, idle = compose_with_idle_keys(overrides, config_dirs)
+    composed, idle = compose_with_idle_keys(overrides, config_dirs, config)
     if idle:
         raise ConfigError(next(iter(idle.values())))
-    return config
+    return composed
 
 
 def compose_with_idle_keys(
-    lines: Sequence[str], config_dirs: Sequence[str | Path] = ()
+    lines: Sequence[str], config_dirs: Sequence[str | Path] = (), config_file: str | Path | None = None
 ) -> tuple[DictConfig, dict[str, str]]:
     """Return the config, and a reason for each override that has no effect in it. In a sweep, it may in another job."""
     overrides = Overrides.parse(lines)
     resume = overrides.get("resume")
     with Catalog(config_dirs).opened() as catalog:
-        if resume and resume != AUTO:
+        if config_file is not None:
+            values = reopening.rerun(catalog, config_file, overrides)
+            _drop_rescaling_for_beta(values, overrides)
+        elif resume and resume != AUTO:
             values = reopening.resumed(catalog, str(resume), overrides)
         else:
             values = checked(layered(catalog, overrides), overrides)
             _drop_rescaling_for_beta(values, overrides)
 
+    if game := option_for_atari_id(str(overrides.get("env.id"))):
+        _warn_of_raw_frames(game)
     run = schema.parse(RunConfig, values)
     idle = idle_overrides(run, overrides, make_probe=lambda: envs_of(run)(1))
 
@@ -70,6 +82,11 @@ def reopen(saved: dict[str, Any], overrides: Sequence[str], config_dirs: Sequenc
     """Return a checkpoint's config with overrides laid on it."""
     with Catalog(config_dirs).opened() as catalog:
         return schema.parse(RunConfig, reopening.overridden(catalog, saved, Overrides.parse(overrides)))
+
+
+@cache  # a sweep composes each job several times
+def _warn_of_raw_frames(game: str) -> None:
+    log.warning("This id gives Atari's raw frames, which are slow to learn from. Use %s to preprocess them.", game)
 
 
 def _drop_rescaling_for_beta(values: dict[str, Any], overrides: Overrides) -> None:

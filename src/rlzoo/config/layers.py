@@ -8,6 +8,7 @@ from rlzoo.config import tuning
 from rlzoo.config.catalog import Catalog, Choices, Experiment
 from rlzoo.config.checking import completed, resolved, without_other_parts_keys
 from rlzoo.config.env_factories import build_envs
+from rlzoo.config.hints import explaining_unknown_keys
 from rlzoo.config.overrides import Overrides, merged
 from rlzoo.config.run import NAMED_GROUPS, choose, schema_of
 from rlzoo.environment import Envs
@@ -26,7 +27,8 @@ def layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
     # The defaults depend on the environment, so a draft comes first, only to make one.
     # It leaves out deletions, since what they delete may not be there yet.
     draft = completed(_chosen_files(catalog, choices), Overrides(overrides.choices, overrides.assignments()))
-    make_envs = build_envs(resolved(draft, "env"), resolved(draft, "preprocess"))
+    with explaining_unknown_keys(draft):
+        make_envs = build_envs(resolved(draft, "env"), resolved(draft, "preprocess"))
     with closing(make_envs(1)) as probe:
         kinds = tuning.kinds_of(make_envs.source, probe)
         if _has_unused_mask(probe, draft["network"]):

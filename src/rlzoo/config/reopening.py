@@ -1,4 +1,4 @@
-"""Laying overrides on a saved run's config, to resume the run or to use its agent."""
+"""Laying overrides on a saved run's config, to resume the run, to run it again or to use its agent."""
 
 from pathlib import Path
 from typing import Any
@@ -7,11 +7,15 @@ from rlzoo import registry
 from rlzoo.config.catalog import Catalog
 from rlzoo.config.checking import checked
 from rlzoo.config.overrides import Overrides, escaped, merged
-from rlzoo.config.resuming import check_resumable, with_moved_files
+from rlzoo.config.resuming import AUTO, check_resumable, with_moved_files
 from rlzoo.config.run import NAMED_GROUPS
+from rlzoo.config.saved_file import read_settings
 from rlzoo.config.trust import check_trusted
 from rlzoo.errors import ConfigError
 from rlzoo.runs import checkpoints
+
+# Their options set keys of other groups too, and name the method.
+METHOD_GROUPS = ("algo", "intrinsic", "curriculum")
 
 
 def resumed(catalog: Catalog, run_dir: str, overrides: Overrides) -> dict[str, Any]:
@@ -28,13 +32,23 @@ def resumed(catalog: Catalog, run_dir: str, overrides: Overrides) -> dict[str, A
     if values["run_dir"] and Path(values["run_dir"]).expanduser().resolve() != folder.resolve():
         raise ConfigError("A resumed run stays in its folder. To branch from it in another run_dir, use init_from.")
     check_resumable(saved, values)
-    address = values["backend"].get("address")
-    if address and not (overrides.get("backend.address") or values["trust"]):
-        raise ConfigError(
-            f"This run's config would join the cluster at {address}, whose answers can run code here. "
-            "Name backend.address yourself, or add trust=true."
-        )
+    _check_cluster_is_trusted(values, overrides)
     return values | {"run_dir": run_dir}
+
+
+def rerun(catalog: Catalog, file: str | Path, overrides: Overrides) -> dict[str, Any]:
+    """Return the checked settings of a new run that starts from a saved config.yaml."""
+    if overrides.get("resume") not in (None, AUTO):
+        raise ConfigError("--config starts a new run, and resume=RUN_DIR continues an old one. Leave out one of them.")
+    for group in METHOD_GROUPS:
+        if group in overrides.choices:
+            raise ConfigError(
+                f"{group}= chooses another method, whose defaults a saved config would hide. "
+                f"Change single keys, as in {group}.KEY=VALUE, or leave out --config."
+            )
+    values = overridden(catalog, read_settings(file), overrides)
+    _check_cluster_is_trusted(values, overrides)
+    return values
 
 
 def overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) -> dict[str, Any]:
@@ -55,6 +69,15 @@ def overridden(catalog: Catalog, saved: dict[str, Any], overrides: Overrides) ->
     values = checked(values, overrides)
     check_trusted(saved, values)
     return values
+
+
+def _check_cluster_is_trusted(values: dict[str, Any], overrides: Overrides) -> None:
+    address = values["backend"].get("address")
+    if address and not (overrides.get("backend.address") or values["trust"]):
+        raise ConfigError(
+            f"This run's config would join the cluster at {address}, whose answers can run code here. "
+            "Name backend.address yourself, or add trust=true."
+        )
 
 
 def _still_apply(group: str, saved: dict[str, Any], chosen: dict[str, Any]) -> bool:

@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 RECENT_SCORES = 8
 METRICS_IN_A_LINE = ("loss", "lr")
 METRICS_IN_THE_PANEL = ("loss", "entropy", "grad_norm", "lr", "test_return")
+NO_SCORE_YET = (
+    "No episode has ended yet, so there is no score. Scores are for whole episodes, and a long one, "
+    "such as an Atari game with all its lives, takes thousands of steps in each environment."
+)
 
 
 class ProgressDisplay:
@@ -35,6 +39,7 @@ class ProgressDisplay:
         on_terminal = self.console.is_terminal and not self.console.is_dumb_terminal
         self.is_live = logger.config.console and (on_terminal or self.console.is_jupyter)
         self._row: dict[str, float] = {}
+        self._has_explained_wait = False
         self._redraw_cell: Callable[[], None] = lambda: None
 
     @contextmanager
@@ -56,6 +61,9 @@ class ProgressDisplay:
         if not self.is_live:
             figures = self._counters() | self._metrics(METRICS_IN_A_LINE)
             log.info(" | ".join(f"{name} {value}" for name, value in figures.items()))
+            if not self.logger.episodes and not self._has_explained_wait:
+                log.info(NO_SCORE_YET)
+                self._has_explained_wait = True
 
     def _counters(self) -> dict[str, str]:
         logger = self.logger
@@ -87,7 +95,7 @@ class ProgressDisplay:
             ProgressBar(total=seconds + seconds_left, completed=seconds, width=min(78, self.console.width)),
             Text(),
             table,
-            Text.assemble(("recent scores  ", "dim"), scores or "none yet"),
+            Text.assemble(("recent scores  ", "dim"), scores) if scores else Text(NO_SCORE_YET, style="dim"),
             Text(metrics, style="dim"),
         )
 

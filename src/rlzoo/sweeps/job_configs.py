@@ -23,8 +23,9 @@ class JobConfigs:
     A launcher sends a copy of this object to each job's process.
     """
 
-    def __init__(self, config_dirs: Sequence[str]) -> None:
+    def __init__(self, config_dirs: Sequence[str], config_file: str | None = None) -> None:
         self.config_dirs = [Path(directory).absolute() for directory in config_dirs]
+        self.config_file = None if config_file is None else Path(config_file).expanduser().absolute()
         self.visible_gpus = os.environ.get(partitions.VISIBLE_GPUS)
         self.sweep_process = os.getpid()
         self.folders: dict[tuple[str, ...], str] = {}  # in a sweep that is resumed, by the job's overrides
@@ -73,11 +74,12 @@ class JobConfigs:
             if not values["run_dir"]:
                 jobs.append(SweepJob(tuple(lines), values, partial(_folder_name, config)))
         if jobs:
-            folders = assign_folders(root, jobs, own_files=bool(self.config_dirs))
+            folders = assign_folders(root, jobs, own_files=bool(self.config_dirs or self.config_file))
             self.folders = {job.overrides: folder for job, folder in zip(jobs, folders, strict=True)}
 
     def _composed(self, lines: list[str]) -> tuple[DictConfig, dict[str, str]]:
-        return compose_with_idle_keys([line for line in lines if not search.is_objective(line)], self.config_dirs)
+        overrides = [line for line in lines if not search.is_objective(line)]
+        return compose_with_idle_keys(overrides, self.config_dirs, self.config_file)
 
     def _claim(self, run_dir: str, lines: list[str]) -> None:
         first = self.resumed_by.setdefault(run_dir, lines)

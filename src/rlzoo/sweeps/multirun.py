@@ -37,12 +37,12 @@ PLUGIN_DEFAULTS: dict[tuple[str, str], dict[str, Any]] = {
 }
 
 
-def sweep(overrides: Sequence[str], config_dirs: Sequence[str] = ()) -> None:
+def sweep(overrides: Sequence[str], config_dirs: Sequence[str] = (), config_file: str | None = None) -> None:
     """Run a job for each combination. One `run_dir` holds them all, unless it differs from job to job."""
     lines = [_as_sweep_dir(with_path_quoted(line, sweep=True)) for line in overrides]
     with Catalog(config_dirs).opened() as catalog, hydra_adapter.plugin_defaults(PLUGIN_DEFAULTS):
         try:
-            _run_sweep(catalog, JobConfigs(config_dirs), lines)
+            _run_sweep(catalog, JobConfigs(config_dirs, config_file), lines)
         except search.UnknownObjective as error:
             raise ConfigError(str(error)) from None
         except HydraException as error:
