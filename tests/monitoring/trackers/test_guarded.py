@@ -70,7 +70,8 @@ def test_a_failure_costs_one_warning(when, kind, caplog):
     tracker = Noting(when, fail)
     use(tracker)
     (warning,) = caplog.messages
-    assert f"Noting failed in {when} ({kind.__name__}: no answer from db://<hidden>@server)" in warning
+    assert f"Noting failed in {when}," in warning
+    assert warning.endswith(f"{kind.__name__}: no answer from db://<hidden>@server")
     assert tracker.methods() == (["open", "close"] if when == "open" else CALLS)
 
 

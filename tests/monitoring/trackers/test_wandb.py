@@ -108,6 +108,19 @@ def test_a_run_of_the_users_own_goes_on_beside_it(launch):
 
 
 @pytest.mark.slow
+def test_a_tracker_that_closes_late_does_not_end_the_next_jobs():
+    late, following = Wandb(WandbConfig()), Wandb(WandbConfig())
+    for tracker, folder in ((late, Path("earlier")), (following, RUN)):
+        folder.mkdir()
+        tracker.open(folder, {}, 0)
+    late.close({})
+    following.add_row({"step": 1, "score": 2})
+    following.close({})
+    assert [row["score"] for row in history(RUN)] == [2]
+    assert "WANDB_SERVICE" not in os.environ
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("offline", [True, False])
 def test_without_a_key_the_run_is_kept_offline(offline, launch, monkeypatch, caplog):
     monkeypatch.delenv("WANDB_MODE")

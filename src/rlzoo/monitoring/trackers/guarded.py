@@ -87,16 +87,17 @@ class Guarded:
             try:
                 getattr(self.tracker, method)(*arguments)
             except BaseException as error:  # a client may even call sys.exit
-                self._warn(f"failed in {method} ({type(error).__name__}: {redacted_text(str(error))})")
+                self._warn(f"failed in {method}", f" {type(error).__name__}: {redacted_text(str(error))}")
                 if method == "open":
                     self._is_dropping = True
             self._call_began = None
 
-    def _warn(self, trouble: str) -> None:
+    def _warn(self, trouble: str, cause: str = "") -> None:
         if self._warned.acquire(blocking=False):
             log.warning(
                 "The tracker %s %s, so it may lack some of this run. "
-                "Training is not affected, and the run's folder has every metric.",
+                "Training is not affected, and the run's folder has every metric.%s",
                 type(self.tracker).__name__,
                 trouble,
+                cause,
             )

@@ -37,6 +37,10 @@ SEND_NOTHING_ELSE = {
     "x_save_requirements": False,
 }
 
+# The trackers that use a client process which one of them started. The last to finish ends it.
+# There are several if a sweep's next job begins while the last one's tracker still waits for its server.
+_sharing: set["Wandb"] = set()
+
 
 @schema.settings
 class WandbConfig(ContinuingConfig):
@@ -58,7 +62,6 @@ class Wandb(Continuing):
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         self.wandb = import_module("wandb")
         self.run: Any = None
-        self._owns_service = False
 
     @classmethod
     def destination(cls, config: WandbConfig) -> str | None:
@@ -102,7 +105,9 @@ class Wandb(Continuing):
                 self.run.summary.update({f"summary/{name}": value for name, value in (summary or {}).items()})
                 self.run.finish(exit_code=0 if summary else 1)
         finally:
-            if self._owns_service and self.wandb.run is None:  # a run of the user's own would still need it
+            is_last = _sharing == {self}
+            _sharing.discard(self)
+            if is_last and self.wandb.run is None:  # a run of the user's own would still need the process
                 self.wandb.teardown()
 
     def _init(self, run_id: str, settings: dict[str, Any]) -> Any:
@@ -130,10 +135,10 @@ class Wandb(Continuing):
 
     def _session(self) -> Any:
         """Return the client's session, which has read the user's settings. The first call starts its process."""
-        if "WANDB_SERVICE" in os.environ:
-            return self.wandb.setup()
-        self._owns_service = True
-        if "WANDB_CACHE_DIR" in os.environ:
+        has_started = "WANDB_SERVICE" in os.environ
+        if _sharing or not has_started:
+            _sharing.add(self)
+        if has_started or "WANDB_CACHE_DIR" in os.environ:
             return self.wandb.setup()
         os.environ["WANDB_CACHE_DIR"] = str(self.folder)  # the only way to say where that process keeps its log
         try:
