@@ -13,7 +13,7 @@ import torch
 import rlzoo
 from rlzoo.backends.local_ray import connected
 from rlzoo.runtime.environ import variables_set
-from rlzoo.runtime.process import STOP_SIGNALS
+from rlzoo.runtime.system import STOP_SIGNALS
 
 from helpers import (
     assert_equal,

@@ -35,7 +35,8 @@ def _with_shared_weights(config: RunConfig) -> str | None:
         return message.format(state, "backend=processes")
     if not issubclass(config.choice("optimizer").part, Elementwise):
         return message.format("this optimiser's state", "optimizer=rmsprop_tf")
-    if _runs_ahead(config.choice("backend").config) or config.device == "cuda" or distributed.world_size() > 1:
+    on_a_gpu = config.device.startswith("cuda")
+    if _runs_ahead(config.choice("backend").config) or on_a_gpu or distributed.world_size() > 1:
         return "Hogwild's workers learn from their own steps at once, on one machine's CPU, so nothing runs ahead."
     return None
 

@@ -1,6 +1,8 @@
 """How a run's work is spread over this machine. None of it changes what is learnt, beyond rounding."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -9,7 +11,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.networks.acting import Acting
 from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.policy import Policy
-from rlzoo.runtime import machine
+from rlzoo.runtime import distributed, gpus, machine
 from rlzoo.spaces import bytes_per_obs
 
 PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
@@ -19,6 +21,11 @@ MOST_THREADS = 8  # each makes a whole gradient, a cost that does not shrink wit
 
 
 def learner_device(config: RunConfig) -> torch.device:
+    if gpus.gpu_number(config.device) is not None and distributed.world_size() > 1:
+        raise ConfigError(
+            f"device={config.device} names one GPU, but each of several learners takes that of its LOCAL_RANK. "
+            f"Use device=cuda, and choose their GPUs with {gpus.VISIBLE_GPUS}."
+        )
     in_workers = config.choice("backend").part.learns_in_workers
     device = machine.pick_device("cpu" if in_workers and config.device == "auto" else config.device)
     if config.cuda_graphs is True and device.type != "cuda":
@@ -26,17 +33,31 @@ def learner_device(config: RunConfig) -> torch.device:
     return device
 
 
+@contextmanager
+def on_learners_gpu(config: RunConfig) -> Iterator[None]:
+    """Within this, the GPU that `device=cuda:N` names is the current one. Otherwise the current one stays."""
+    is_named = gpus.gpu_number(config.device) is not None
+    with gpus.using(learner_device(config) if is_named else torch.device("cpu")):
+        yield
+
+
 def actor_device(config: RunConfig, policy: Acting) -> torch.device:
     backend = config.choice("backend").config
-    if (gpus := getattr(backend, "gpus", None)) is not None:  # they are the cluster's, whatever this machine has
-        if backend.device == "cuda" and not gpus:
+    if (fraction := getattr(backend, "gpus", None)) is not None:  # they are the cluster's, whatever this machine has
+        if gpus.gpu_number(backend.device) is not None:
+            raise ConfigError(
+                f"backend.device={backend.device} names a GPU, but Ray chooses each actor's. Use backend.gpus."
+            )
+        if backend.device == "cuda" and not fraction:
             raise ConfigError(
                 "backend.device=cuda needs backend.gpus, the fraction of a GPU that Ray gives each actor."
             )
-        return torch.device("cuda" if gpus and backend.device != "cpu" else "cpu")
+        return torch.device("cuda" if fraction and backend.device != "cpu" else "cpu")
     asked = backend.device
     if asked == "auto":  # a small network acts sooner than a GPU can be reached
         asked = policy.device.type if policy.sees_images else "cpu"
+    if asked == policy.device.type:
+        return policy.device
     return machine.pick_device(asked, "backend.device")
 
 

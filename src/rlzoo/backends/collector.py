@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
 from operator import methodcaller
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from rlzoo.backends.weights import WeightBlock
 from rlzoo.levels import Plan
 from rlzoo.networks.acting import Acting
 from rlzoo.runtime import distributed
+from rlzoo.runtime.gpus import DeviceName
 from rlzoo.schema import Count, settings
 from rlzoo.unroll import Unroll, UnrollStats
 
@@ -47,8 +48,9 @@ class BackendConfig:
     # What happens when the learner falls behind. Unless they `block`, actors go on, and timing decides what is learnt.
     overflow: Overflow = "block"
     queue_size: Count = 1  # the unrolls that may wait before one is discarded, unless `overflow` is `block`
-    # Where actors run the network. `auto` is the learner's device for images, and otherwise the CPU.
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    # Where actors run the network: `cpu`, `cuda` for the learner's GPU, or `cuda:N`. `auto` is the learner's device
+    # for images, and otherwise the CPU.
+    device: DeviceName = "auto"
 
 
 class Collector(ABC):

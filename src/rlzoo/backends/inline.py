@@ -3,10 +3,12 @@
 from collections import deque
 from typing import Any
 
+import torch
+
 from rlzoo.backends.actor import Actor, Job
 from rlzoo.backends.collector import BackendConfig, Call, Collector
 from rlzoo.registry import register
-from rlzoo.runtime import distributed, machine
+from rlzoo.runtime import distributed, gpus, machine
 from rlzoo.unroll import Unroll
 
 
@@ -16,11 +18,14 @@ class Inline(Collector):
 
     def __init__(self, config: BackendConfig, job: Job, actors: list[Actor] | None = None) -> None:
         super().__init__(config, job)
-        self.actors = actors or [Actor(job, indices, machine.cores()) for indices in self.shares(default_workers=1)]
+        self.device = torch.device(job.device)
+        with gpus.using(self.device):
+            self.actors = actors or [Actor(job, indices, machine.cores()) for indices in self.shares(default_workers=1)]
         self.waiting: deque[list[Any]] = deque()
 
     def submit(self, call: Call) -> None:
-        self.waiting.append([call(actor) for actor in self.actors])
+        with gpus.using(self.device):  # it may not be the learner's GPU, or this the learner's thread
+            self.waiting.append([call(actor) for actor in self.actors])
 
     def results(self) -> list[Any]:
         return self.waiting.popleft()

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
-from rlzoo.runtime import process
+from rlzoo.runtime import system
 from rlzoo.runtime.environ import python_path, variables_set
 
 
@@ -23,7 +23,7 @@ def kept_to_loopback(home: Path) -> Iterator[None]:
     """
     from ray._private import ray_constants
 
-    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    (home / "ray_bootstrap_config.yaml").write_bytes(b"{}\n")
     environment = {
         "HOME": str(home),
         "PYTHONPATH": python_path(),  # some packages may be in the real home
@@ -69,7 +69,7 @@ def connected(address: str | None, cores: int) -> Iterator[None]:
             else:
                 starting.enter_context(kept_to_loopback(Path(_home().name)))
                 # The learner needs Ray's servers until it has saved. SIGTERM is left, since Ray ends them with it.
-                starting.enter_context(process.warnings_blocked())
+                starting.enter_context(system.warnings_blocked())
                 # Looking for TPUs would also ask a metadata address.
                 ray.init("local", num_cpus=cores, resources={"TPU": 0}, include_dashboard=False, **quiet)
         stack.callback(ray.shutdown)

@@ -1,28 +1,35 @@
 """Acting in processes of its own, one to a core."""
 
+import logging
 import math
 import os
 import pickle
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
+import torch
+
 from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import Call
+from rlzoo.backends.inline import Inline
 from rlzoo.backends.remote import ActorLost, Remote, RemoteCollector, RemoteConfig, allowed_silence
 from rlzoo.backends.shared_ring import SharedRing
-from rlzoo.backends.worker import DUMP_STACK, Setup
+from rlzoo.backends.worker import Setup
+from rlzoo.errors import ConfigError
 from rlzoo.registry import register
-from rlzoo.runtime import machine
+from rlzoo.runtime import gpus, machine, system
 from rlzoo.runtime.environ import python_path
 from rlzoo.spaces import bytes_per_obs
+
+log = logging.getLogger(__name__)
 
 PROGRAM = """
 from rlzoo.runtime import process
@@ -36,11 +43,19 @@ worker.main()
 
 @register("backend", "processes")
 class Processes(RemoteCollector):
+    def __new__(cls, config: RemoteConfig, job: Job) -> Any:
+        """This is the default backend, so on a system without actor processes it stands for `Inline`."""
+        if system.HAS_ACTOR_PROCESSES or cls.learns_in_workers:
+            return super().__new__(cls)
+        return _inline_instead(config, job)
+
     def __init__(self, config: RemoteConfig, job: Job) -> None:
-        super().__init__(config, job)
+        device = torch.device(job.device)
+        super().__init__(config, replace(job, device=device.type))  # an actor sees only its own GPU, so needs no number
+        self._environ = _actor_environ(device)
         self._pickled = self.pickled_job()
         # On a GPU a few large batches beat many small ones, and native environments use the other cores as threads.
-        workers = len(self.shares(default_workers=2 if job.device == "cuda" else machine.cores()))
+        workers = len(self.shares(default_workers=2 if device.type == "cuda" else machine.cores()))
         self._threads = max(1, machine.cores() // workers)
         # Weights always fit, so calls stay short, and sending one never waits for an actor that is itself sending.
         ring_count = workers if self.independent else 1  # actors that are in step all read the same calls
@@ -53,7 +68,7 @@ class Processes(RemoteCollector):
         setup = Setup(
             self._pickled, env_indices, self._threads, parent=os.getpid(), socket=-1, calls=calls, replies=replies
         )
-        return Worker(number, setup, self.job, self.config.timeout)
+        return Worker(number, setup, self.job, self._environ, self.config.timeout)
 
     def message(self, call: Call, number: int) -> bytes:
         return self.rings[number].write(call)
@@ -78,23 +93,22 @@ class Worker(Remote):
     does not run the user's script again, and may have children of its own.
     """
 
-    def __init__(self, number: int, setup: Setup, job: Job, timeout: float) -> None:
+    def __init__(self, number: int, setup: Setup, job: Job, environ: dict[str, str], timeout: float) -> None:
         self.replies = setup.replies
         self.timeout = timeout
         self.progress = 0  # as the actor last showed it
         self.idle_seconds = 0.0  # of waiting since that changed
         rings = [ring for ring in (setup.calls, setup.replies, job.shared_memory) if ring]
-        ours, theirs = socket.socketpair()
+        ours, theirs = system.socket_pair()
         with theirs, tempfile.TemporaryFile() as file:
             setup.socket = theirs.fileno()
             pickle.dump(setup, file)
             file.seek(0)
-            self.process = subprocess.Popen(
+            self.process = system.start_process_group(
                 [sys.executable, "-P", "-c", PROGRAM],
                 stdin=file,
-                pass_fds=[setup.socket, *(ring.descriptor for ring in rings)],
-                env=_actor_environ(job),
-                start_new_session=True,  # out of reach of Ctrl-C
+                descriptors=[setup.socket, *(ring.descriptor for ring in rings)],
+                environ=environ,
             )
         self.connection = Connection(ours.detach())
         self.name = f"Actor {number} (process {self.process.pid})"
@@ -121,7 +135,7 @@ class Worker(Remote):
             self.progress = progress
             self.idle_seconds = 0
         if self.idle_seconds > allowed_silence(self.timeout, progress):
-            self.process.send_signal(DUMP_STACK)
+            system.request_stack(self.process)
             time.sleep(0.2)  # for it to write that
             raise ActorLost(
                 f"{self.name} is stuck: it took no step for {self.idle_seconds:.0f} s. Its stack is on standard error. "
@@ -132,8 +146,7 @@ class Worker(Remote):
         self.connection.close()
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(max(0, deadline - time.monotonic()))
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+        system.kill_process_group(self.process.pid)
         self.process.wait()
         self.replies.close()
 
@@ -145,12 +158,21 @@ class Worker(Remote):
         return ActorLost(f"{self.name} {how}.")
 
 
-def _actor_environ(job: Job) -> dict[str, str]:
-    variables = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    variables["PYTHONPATH"] = python_path()
-    if job.device == "cuda":
-        variables["CUDA_VISIBLE_DEVICES"] = machine.current_gpu()
-    return variables
+def _inline_instead(config: RemoteConfig, job: Job) -> Inline:
+    defaults = RemoteConfig()
+    for key in ("timeout", "restarts", "independent"):
+        if getattr(config, key) != getattr(defaults, key):
+            raise ConfigError(
+                f"backend.{key} needs actors in processes of their own, and on Windows they act in the learner's. "
+                "Leave it out, or use backend=inline."
+            )
+    log.info("On Windows, backend=processes acts in the learner's own process.")
+    return Inline(config, job)
+
+
+def _actor_environ(device: torch.device) -> dict[str, str]:
+    one_thread = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    return os.environ | one_thread | {"PYTHONPATH": python_path()} | gpus.showing_only(device)
 
 
 def _unroll_bytes(job: Job, width: int) -> int:

@@ -19,9 +19,9 @@ from rlzoo.backends.host import Reply
 from rlzoo.backends.local_ray import connected
 from rlzoo.backends.ray_host import Packed, RayHost
 from rlzoo.backends.remote import START_UP_ALLOWANCE, ActorLost, Remote, RemoteCollector, RemoteConfig, allowed_silence
-from rlzoo.errors import missing_extra
+from rlzoo.errors import ConfigError, missing_extra
 from rlzoo.registry import register
-from rlzoo.runtime import machine
+from rlzoo.runtime import machine, system
 from rlzoo.runtime.codec import Codec
 from rlzoo.schema import NonNegative, settings
 from rlzoo.unroll import Unroll
@@ -110,6 +110,11 @@ class Ray(RemoteCollector):
 
     def __init__(self, config: RayConfig, job: Job) -> None:
         super().__init__(config, job)
+        if system.WINDOWS:
+            raise ConfigError(
+                "backend=ray does not work on Windows, where rlzoo cannot shield Ray's servers from signals or give "
+                "them a home folder of their own. Use backend=inline, or WSL."
+            )
         if not find_spec("ray"):
             raise missing_extra("backend=ray", "ray")
         import ray

@@ -4,12 +4,12 @@ import io
 import mmap
 import os
 import pickle
-import tempfile
 from typing import Any
 
 import numpy as np
 import torch
 
+from rlzoo.runtime import system
 from rlzoo.runtime.machine import aligned
 
 _HEADER = 64  # bytes at the start, for `counter`
@@ -26,7 +26,7 @@ class SharedRing:
         self.segment_size = aligned(segment_size)
         self.written = 0  # messages
         size = _HEADER + segments * self.segment_size
-        self.descriptor = _anonymous_file(size) if descriptor is None else descriptor
+        self.descriptor = system.anonymous_file(size) if descriptor is None else descriptor
         self.memory = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
         self.counter = self.memory[:8].view(np.int64)  # for the writer to show that it is alive
 
@@ -71,13 +71,3 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, torch.Tensor):
             return torch.from_numpy, (value.numpy(),)
         return NotImplemented
-
-
-def _anonymous_file(size: int) -> int:
-    if hasattr(os, "memfd_create"):  # unlike /dev/shm, it is not held to 64 MB in a container
-        descriptor = os.memfd_create("rlzoo")
-    else:
-        with tempfile.TemporaryFile() as file:
-            descriptor = os.dup(file.fileno())
-    os.ftruncate(descriptor, size)
-    return descriptor

@@ -3,7 +3,6 @@
 import faulthandler
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
@@ -13,8 +12,7 @@ from multiprocessing.connection import Connection
 
 from rlzoo.backends.host import Host
 from rlzoo.backends.shared_ring import SharedRing
-
-DUMP_STACK = signal.SIGQUIT
+from rlzoo.runtime import system
 
 
 @dataclass
@@ -32,7 +30,7 @@ class Setup:
 
 def main() -> None:
     faulthandler.enable()
-    faulthandler.register(DUMP_STACK)
+    system.dump_stack_on_request()
     setup: Setup = pickle.load(sys.stdin.buffer)
     connection = Connection(setup.socket)
     host = Host(setup.job, setup.env_indices, setup.threads)
@@ -50,4 +48,4 @@ def _watch(setup: Setup, host: Host) -> None:
         setup.replies.counter[0] = host.progress
         time.sleep(0.2)
     time.sleep(2)  # for an idle actor to close its environments first
-    os.killpg(0, signal.SIGKILL)  # this process leads a group, with whatever its environments started
+    system.kill_process_group(os.getpid())  # with whatever its environments started

@@ -45,7 +45,7 @@ class MemoryMonitor:
         learner_mb = process.memory_info().rss / 1e6
         actors_mb = 0.0
         for child in process.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
                 actors_mb += child.memory_info().rss / 1e6
         total_mb = round(learner_mb + actors_mb)
         if total_mb > self.peak_mb:

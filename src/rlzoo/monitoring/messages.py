@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from rlzoo.runs.layout import Files
+from rlzoo.runtime import system
 
 
 class ForgivingOutput:
@@ -23,7 +24,7 @@ class ForgivingOutput:
 
     def write(self, text: str) -> int:
         try:
-            self.stream.write(text)
+            self.stream.write(system.printable(text, self.stream))
             self.stream.flush()
         except OSError as error:
             if error.errno in (errno.EIO, errno.EPIPE):

@@ -15,9 +15,10 @@ from rlzoo.errors import ConfigError
 from rlzoo.runs import provenance
 from rlzoo.runs.layout import Files, Folders
 from rlzoo.runs.links import check_contained
-from rlzoo.runs.locks import marker_of, try_lock
+from rlzoo.runs.locks import marker_of, release_and_remove, try_lock
 from rlzoo.runs.log_files import unwritable
 from rlzoo.runs.writing import replacing
+from rlzoo.runtime import system
 
 LOCK = ".lock"
 
@@ -87,7 +88,7 @@ class RunFolder:
 
     def record_launch(self, config: dict[str, Any], step: int, saved: dict[str, Any] | None = None) -> None:
         """Note a launch from `step`. For one that resumes, `saved` is the config in its checkpoint."""
-        (self.path / Files.SUMMARY).unlink(missing_ok=True)  # the run is going on, so it has no ending
+        system.remove_file(self.path / Files.SUMMARY)  # the run is going on, so it has no ending
         self._write(Files.CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         earlier = provenance.read_launches(self.path / Files.LAUNCHES)
         launch = provenance.describe_launch(step)
@@ -115,8 +116,7 @@ class RunFolder:
     def clear(self) -> None:
         """Take back all that a new run wrote before it was refused, so that the same run_dir can be tried again."""
         self._remove_files()
-        (self.path / LOCK).unlink(missing_ok=True)
-        self.close()
+        release_and_remove(self._lock, self.path / LOCK)
         with suppress(OSError):
             self.path.rmdir()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rlzoo.errors import ConfigError
+from rlzoo.runtime import system
 
 
 def check_contained(folder: Path, names: Iterable[str]) -> None:
@@ -13,7 +14,7 @@ def check_contained(folder: Path, names: Iterable[str]) -> None:
     waiting = [folder / name for name in names]
     while waiting:
         path = waiting.pop()
-        if path.is_symlink():
+        if system.is_link(path):
             target = Path(os.path.realpath(path))
             # A linked folder could hold further links. A link such as best.pt, to a file of the run, is harmless.
             if not (target.is_relative_to(root) and target.is_file()):

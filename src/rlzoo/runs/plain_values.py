@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from rlzoo.errors import ConfigError
+from rlzoo.runtime import system
 
 _NUMBER_KINDS = "biufc"  # NumPy's codes for booleans, integers, floats and complex numbers
 _LEAVES = {type(None), bool, int, float, str, torch.Tensor, torch.nn.Parameter}
@@ -37,8 +38,9 @@ _NUMPY_NUMBERS: list[Any] = [(_NumberType, "numpy.dtype"), (_number, "numpy._cor
 
 def load(source: Path | IO[bytes], *, lazily: bool = False) -> Any:
     """Read what `weights_only` allows, and NumPy's numbers, which any sum over an array leaves in a part's state."""
+    mapped = lazily and system.CAN_REMOVE_OPEN_FILES  # or the run could not remove this checkpoint later
     with _loading, torch.serialization.safe_globals(_NUMPY_NUMBERS):
-        return torch.load(source, map_location="cpu", weights_only=True, mmap=lazily)
+        return torch.load(source, map_location="cpu", weights_only=True, mmap=mapped)
 
 
 def check(value: Any, place: str = "state") -> None:

@@ -21,7 +21,7 @@ def git_revision() -> str | None:
         return None
     work_tree, objects, index, commit = lines
     with TemporaryDirectory() as blank:
-        Path(blank, "HEAD").write_text(commit)
+        Path(blank, "HEAD").write_bytes(commit.encode())
         Path(blank, "refs").mkdir()
         environment = {
             "GIT_DIR": blank,

@@ -4,6 +4,7 @@ A limit binds every group below it. Slurm sets it on the job, and runs each task
 """
 
 import math
+import os
 from pathlib import Path
 
 MOUNT = Path("/sys/fs/cgroup")
@@ -59,6 +60,6 @@ def _words(path: Path) -> list[str]:
 
 def _text(path: Path) -> str:
     try:
-        return path.read_text()
+        return os.fsdecode(path.read_bytes())
     except OSError:  # a group has files only for the controllers that are on, and other systems have none
         return ""

@@ -1,7 +1,6 @@
 """What the hardware offers, and how torch is set up to use it."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,15 +9,14 @@ import psutil
 import torch
 
 from rlzoo.errors import ConfigError, RunError
-from rlzoo.runtime import cgroups, distributed
+from rlzoo.runtime import cgroups, distributed, gpus, system
 
 CACHE_LINE = 64  # bytes
 
 
 def cores() -> int:
     """Return the number of cores that this process may use, within its job's quota and beside other learners."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    within_quota = math.ceil(min(count, cgroups.cpu_quota()))
+    within_quota = math.ceil(min(len(system.allowed_cores()), cgroups.cpu_quota()))
     return max(1, within_quota // distributed.local_world_size())
 
 
@@ -34,26 +32,27 @@ def aligned(size: int) -> int:
 
 
 def pick_device(name: str, key: str = "device") -> torch.device:
-    """Return the device that `name` means here. An error names the setting `key`."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if name == "cuda" and not torch.cuda.is_available():
+    """Return the device that `name` means here. A GPU always has its number. An error names the setting `key`."""
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
         cause = "no CUDA GPU is visible" if torch.version.cuda else "this build of torch has no CUDA support"
-        raise ConfigError(f"{key}=cuda needs a GPU, but {cause}. Use {key}=cpu.")
-    return torch.device(name)
-
-
-def current_gpu() -> str:
-    """Return the value of CUDA_VISIBLE_DEVICES that shows a child only the GPU that this process uses."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    number = torch.cuda.current_device()
-    return visible.split(",")[number] if visible else str(number)
+        raise ConfigError(f"{key}={name} needs a GPU, but {cause}. Use {key}=cpu.")
+    number = gpus.gpu_number(name)
+    if number is None:
+        return torch.device("cuda", torch.cuda.current_device())
+    count = torch.cuda.device_count()
+    if number >= count:
+        visible = "1 GPU is visible, cuda:0" if count == 1 else f"{count} GPUs are visible, cuda:0 to cuda:{count - 1}"
+        raise ConfigError(f"{key}={name} does not exist: {visible}.")
+    return torch.device("cuda", number)
 
 
 def has_fast_bf16(device: torch.device) -> bool:
     """Return whether bf16 runs on instructions of its own. Emulated bf16 is far slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        # `is_bf16_supported` asks only about the current GPU. A machine whose actors are on a cluster may have none.
+        return torch.cuda.is_available() and torch.cuda.get_device_capability(device) >= (8, 0)
     abilities = torch.cpu.get_capabilities()
     in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY can hold torch below it
     return in_use and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))

@@ -16,6 +16,7 @@ from rlzoo.config.resuming import AUTO
 from rlzoo.errors import ConfigError
 from rlzoo.runs import checkpoints
 from rlzoo.runs.folder import RunFolder
+from rlzoo.runtime import system
 from rlzoo.sweeps import partitions, search
 from rlzoo.training.train import Run, train
 
@@ -31,7 +32,8 @@ def run_job(locks: Path, at_once: int, config: DictConfig) -> float | list[float
     hydra = hydra_adapter.running_job_settings()
     say(f"Job {hydra.job.num}: {' '.join(hydra.overrides.task)}\n", sys.stdout)
     try:
-        with partitions.one_partition(locks, at_once) if at_once > 1 else nullcontext():
+        names_its_gpu = ":" in str(config.device)  # which is not yet checked
+        with partitions.one_partition(locks, at_once, with_gpu=not names_its_gpu) if at_once > 1 else nullcontext():
             if partitions.is_stopping(locks):
                 raise KeyboardInterrupt
             run = _train(config, hydra)
@@ -59,9 +61,9 @@ def run_job(locks: Path, at_once: int, config: DictConfig) -> float | list[float
 def say(text: str, stream: TextIO) -> None:
     """Print, unless the reader has gone, as `head` does. The jobs must not end with it."""
     try:
-        print(text, end="", file=stream, flush=True)
+        print(system.printable(text, stream), end="", file=stream, flush=True)
     except OSError:
-        with Path(os.devnull).open("w") as nowhere:  # or Python would fail on the unwritten text as it exits
+        with Path(os.devnull).open("wb") as nowhere:  # or Python would fail on the unwritten text as it exits
             os.dup2(nowhere.fileno(), stream.fileno())
 
 
@@ -96,7 +98,10 @@ def _link(job_dir: Path, run_dir: Path) -> None:
     numbers = count(1)
     while os.path.lexists(link):
         link = job_dir.with_name(f"{job_dir.name}_{next(numbers)}")
-    link.symlink_to(run_dir)
+    try:
+        link.symlink_to(run_dir, target_is_directory=True)
+    except OSError as error:  # Windows allows links only in Developer Mode, and some file systems have none
+        say(f"Cannot link {link} to {run_dir}: {error.strerror}. Name that run to `report` yourself.\n", sys.stderr)
 
 
 def _record_refusal(config: DictConfig, job_dir: Path, error: Exception) -> None:

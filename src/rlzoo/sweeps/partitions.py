@@ -12,10 +12,10 @@ import torch
 from omegaconf import DictConfig
 
 from rlzoo.runs.locks import try_lock
-from rlzoo.runtime import machine
+from rlzoo.runtime import machine, system
+from rlzoo.runtime.gpus import VISIBLE_GPUS
 
 POLL_SECONDS = 0.2
-VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 STOP = "stop"  # the file that tells the jobs yet to start that the sweep is ending
 
 
@@ -32,26 +32,26 @@ def is_joblib(launcher: DictConfig) -> bool:
 
 
 @contextmanager
-def one_partition(folder: Path, jobs: int) -> Iterator[None]:
-    """Wait for one of the partitions that so many jobs can have, and keep to its cores and its GPU.
+def one_partition(folder: Path, jobs: int, *, with_gpu: bool = True) -> Iterator[None]:
+    """Wait for one of the partitions that so many jobs can have, and keep to its cores and, `with_gpu`, its GPU.
 
     A partition is held by a lock on a file in `folder`, so a job that is killed gives its partition back.
     """
     partitions = min(jobs, machine.cores())
     cores_each = machine.cores() // partitions
-    allowed = sorted(os.sched_getaffinity(0))
+    allowed = system.allowed_cores()
     for number in cycle(range(partitions)):
         if lock := try_lock(folder / f"partition_{number}"):
             break
         time.sleep(POLL_SECONDS / partitions)
     assert lock is not None
     try:
-        os.sched_setaffinity(0, allowed[number * cores_each : (number + 1) * cores_each])
-        if torch.cuda.is_available():
+        system.keep_to_cores(allowed[number * cores_each : (number + 1) * cores_each])
+        if with_gpu and torch.cuda.is_available():
             torch.cuda.set_device(number % torch.cuda.device_count())
         yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        system.keep_to_cores(allowed)
         lock.release()
 
 

@@ -105,7 +105,7 @@ def _best_trials(root: Path) -> list[str]:
     """Return a line for Optuna's best trial or, with several objectives, for each that no other beats."""
     if not (path := root / RESULTS).exists():
         return []
-    found = yaml.safe_load(path.read_text())
+    found = yaml.safe_load(path.read_bytes())
     trials = found.get("solutions") or [{"values": [found["best_value"]], "params": found["best_params"]}]
     lines = []
     for trial in trials:

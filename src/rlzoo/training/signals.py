@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from rlzoo.runtime import distributed
-from rlzoo.runtime.process import STOP_SIGNALS
+from rlzoo.runtime.system import HANG_UP, STOP_SIGNALS
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Signals:
         if not self._numbers and distributed.launcher() != self._launcher:
             # torchrun dies of any signal that it was not told to pass on, and leaves its learners running.
             log.warning("torchrun has ended, which the run takes as SIGHUP.")
-            self._numbers.append(signal.SIGHUP)
+            self._numbers.append(HANG_UP)
         return self._numbers[0].name if self._numbers else None
 
     @contextmanager
@@ -38,7 +38,7 @@ class Signals:
         with ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():  # no other may set handlers
                 for number in STOP_SIGNALS:
-                    if number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN:
+                    if number == HANG_UP and signal.getsignal(number) == signal.SIG_IGN:
                         continue  # nohup asks for the run to outlive its terminal
                     previous = signal.signal(number, self._handle)
                     stack.callback(signal.signal, number, previous or signal.SIG_DFL)
