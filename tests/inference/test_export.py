@@ -115,7 +115,7 @@ def test_export_never_overwrites(small_run):
     assert path == Path("small/policy_2.pt2")
     refused = {
         "small/policy_1.pt2": "already exists",
-        "policy.onnx": r"end in \.pt2",
+        "policy.h5": r"end in \.pt2 or \.onnx",
         "no/p.pt2": "folder does not exist",
     }
     for output, cause in refused.items():

@@ -102,7 +102,11 @@ class ImageEncoder(nn.Module):
         """Return [B, H / cell, W / cell, C * cell * cell], still in the images' own type."""
         if self.in_order:
             return images.reshape(-1, *self.grid).contiguous()
-        flat = images.reshape(len(images), -1).contiguous().view(self.word or _SIGNED[images.element_size()])
+        flat = images.reshape(len(images), -1)
+        if torch.compiler.is_exporting():  # ONNX cannot read bytes as another type
+            order = _in_pixels(self.order) if self.word else self.order
+            return flat.index_select(1, order).view(-1, *self.grid)
+        flat = flat.contiguous().view(self.word or _SIGNED[images.element_size()])
         return flat.gather(1, self.order.expand(len(images), -1)).view(images.dtype).view(-1, *self.grid)
 
 
@@ -163,6 +167,11 @@ def _in_words(order: np.ndarray, size: int, pixels: bool) -> tuple[torch.dtype |
         if np.array_equal(words[:, None] * 4 + np.arange(4), order.reshape(-1, 4)):
             return torch.int32, words
     return None, order
+
+
+def _in_pixels(words: Tensor) -> Tensor:
+    """Return the order of pixels that an order of words from `_in_words` stands for."""
+    return (4 * words[:, None] + torch.arange(4, device=words.device)).flatten()
 
 
 def _after(convs: Sequence[Conv], side: int) -> int:
