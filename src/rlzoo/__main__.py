@@ -60,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _not_a_flag(flag: str) -> str:
     """Return what to say of a flag such as `--learning-rate`, which other libraries' scripts take."""
     name = flag.lstrip("-").partition("=")[0].replace("-", "_")
+    if name in ("config_name", "config_path", "experimental_rerun"):  # Hydra's own
+        return f"{flag} is not a flag. A run's config.yaml goes after --config, and your options after --config-dir."
     key, difference = counterpart(name) or (name, "")
     return f"{flag} is not a flag. Settings are written as {key}=VALUE. {difference}".strip()
 

@@ -58,10 +58,13 @@ def test_a_saved_run_gets_the_same_hints(small_run):
         rlzoo.train("resume=small", "total_timesteps=512")
 
 
-def test_a_flag_of_another_librarys_script_is_pointed_to_its_key(command, capsys):
+@pytest.mark.parametrize(
+    ("flag", "hint"), [("--learning-rate", "optimizer.lr=VALUE"), ("--config-name", "after --config,")]
+)
+def test_a_flag_of_another_librarys_script_is_pointed_to_what_does_its_work(command, capsys, flag, hint):
     with pytest.raises(SystemExit):
-        command("--learning-rate", "0.1")
-    assert "optimizer.lr=VALUE" in capsys.readouterr().err
+        command(flag, "1")
+    assert hint in capsys.readouterr().err
 
 
 def test_every_foreign_name_points_to_a_key_that_exists():
