@@ -2,10 +2,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 import yaml
 
 import rlzoo
 from rlzoo.config.composition import reopen, typed
+from rlzoo.runs import checkpoints
 
 from helpers import ROOT, assert_equal, contents, episodes, saved, weights
 
@@ -95,6 +97,28 @@ def test_a_bad_edit_is_refused(text, old, new, message):
 def test_an_override_that_cannot_act_on_the_file_is_refused(text, override, message):
     with pytest.raises(rlzoo.ConfigError, match=message):
         compose_from(text, override)
+
+
+@pytest.mark.parametrize(
+    ("tracker", "key", "place"), [("mlflow", "uri", "sqlite:///theirs.db"), ("wandb", "entity", "them")]
+)
+def test_results_go_to_a_saved_destination_only_with_the_users_consent(text, tracker, key, place):
+    edited = text.replace("tracker:\n  name: none", f"tracker:\n  name: {tracker}\n  {key}: {place}")
+    for overrides in ([], [f"tracker={tracker}"]):
+        with pytest.raises(rlzoo.ConfigError, match=f"Name tracker.{key} yourself"):
+            compose_from(edited, *overrides)
+    for consent in ("trust=true", f"tracker.{key}={place}"):
+        assert compose_from(edited, consent).tracker[key].endswith(Path(place).name)
+    assert compose_from(edited, "tracker=none").tracker == {"name": "none"}
+
+
+def test_a_resumed_run_needs_consent_for_its_destination_too(small_run):
+    file = checkpoints.find("small")
+    state = torch.load(file)
+    state["config"]["tracker"] = {"name": "mlflow", "uri": "sqlite:///theirs.db"}
+    torch.save(state, file)
+    with pytest.raises(rlzoo.ConfigError, match="would send its results"):
+        rlzoo.compose("resume=small")
 
 
 def test_the_file_imports_a_module_only_with_the_users_trust(command, text, monkeypatch):

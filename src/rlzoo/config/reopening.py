@@ -8,7 +8,7 @@ from rlzoo.config.catalog import Catalog
 from rlzoo.config.checking import checked
 from rlzoo.config.overrides import Overrides, escaped, merged
 from rlzoo.config.resuming import AUTO, check_resumable, with_moved_files
-from rlzoo.config.run import NAMED_GROUPS
+from rlzoo.config.run import NAMED_GROUPS, choose
 from rlzoo.config.saved_file import read_settings
 from rlzoo.config.trust import check_trusted
 from rlzoo.errors import ConfigError
@@ -33,6 +33,7 @@ def resumed(catalog: Catalog, run_dir: str, overrides: Overrides) -> dict[str, A
         raise ConfigError("A resumed run stays in its folder. To branch from it in another run_dir, use init_from.")
     check_resumable(saved, values)
     _check_cluster_is_trusted(values, overrides)
+    _check_tracker_is_trusted(values, overrides)
     return values | {"run_dir": run_dir}
 
 
@@ -48,6 +49,7 @@ def rerun(catalog: Catalog, file: str | Path, overrides: Overrides) -> dict[str,
             )
     values = overridden(catalog, read_settings(file), overrides)
     _check_cluster_is_trusted(values, overrides)
+    _check_tracker_is_trusted(values, overrides)
     return values
 
 
@@ -77,6 +79,21 @@ def _check_cluster_is_trusted(values: dict[str, Any], overrides: Overrides) -> N
         raise ConfigError(
             f"This run's config would join the cluster at {address}, whose answers can run code here. "
             "Name backend.address yourself, or add trust=true."
+        )
+
+
+def _check_tracker_is_trusted(values: dict[str, Any], overrides: Overrides) -> None:
+    """Refuse to send a run to a server or a team that the user's own overrides do not name."""
+    tracker, settings = choose("tracker", values["tracker"])
+    destination = tracker.destination(settings)
+    if not destination or values["trust"]:
+        return
+    holders = [f"tracker.{name}" for name, value in values["tracker"].items() if value == destination]
+    if not holders or not all(overrides.get(key) for key in holders):
+        naming = " and ".join(holders) or "it"
+        raise ConfigError(
+            f"This run's config would send its results to {destination}. "
+            f"Name {naming} yourself, or add trust=true, or choose tracker=none."
         )
 
 
