@@ -88,11 +88,12 @@ OBSERVATIONS = {
         lambda cue: {"camera": np.ones((1, 8, 8), np.uint8), "arm": {"a.b": (np.array([cue, 2]), np.ones(2, np.int8))}},
     ),
     "depth": (spaces.Box(0, 9000, (6, 6, 1), np.uint16), lambda cue: np.full((6, 6, 1), 9000 * cue, np.uint16)),
-    "mission": (
-        spaces.Dict(cue=spaces.Discrete(2), mission=spaces.Text(4), view=spaces.Box(0, 1, (1, 8, 8))),
-        lambda cue: {"cue": cue, "mission": "go", "view": np.zeros((1, 8, 8))},
+    "history": (
+        spaces.Dict(cue=spaces.Discrete(2), past=spaces.Sequence(spaces.Discrete(2)), view=spaces.Box(0, 1, (1, 8, 8))),
+        lambda cue: {"cue": cue, "past": (0, 1), "view": np.zeros((1, 8, 8))},
     ),
-    "text": (spaces.Text(4), str),
+    "sequence": (spaces.Sequence(spaces.Discrete(2)), lambda cue: (cue,)),
+    "text": (spaces.Text(20), lambda cue: ["left then right", "right then left"][cue]),
 }
 ACTIONS = {
     "discrete": (spaces.Discrete(3, start=-1), lambda action, cue: action == 2 * cue - 1),

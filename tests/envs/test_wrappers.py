@@ -23,7 +23,7 @@ def test_images_stack_on_a_new_axis_or_the_one_given(axis, shape):
 
 
 def test_select_can_drop_an_unsupported_entry_and_the_defaults_follow_what_is_left():
-    config = rlzoo.compose(*toy("Cue", obs="mission"), "preprocess.select.keys=[cue]", "total_steps=1")
+    config = rlzoo.compose(*toy("Cue", obs="history"), "preprocess.select.keys=[cue]", "total_steps=1")
     assert config.network == rlzoo.compose("env=cartpole").network
     assert rlzoo.train(config).summary["updates"] == 1
 

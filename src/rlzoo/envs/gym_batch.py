@@ -85,7 +85,7 @@ class GymEnvs(Envs):
         self.action_space = gym_contract.space_of(first, "action_space")
         self.steps_per_second = first.metadata.get("render_fps") or self.steps_per_second
 
-        self._is_bare = not isinstance(observation_space, spaces.Dict | spaces.Tuple)
+        self._is_one_array = isinstance(observation_space, SUPPORTED)
         # Other entries are refused by the policy, unless a wrapper has dropped them by then.
         self._entries: Spaces = {name: space for name, space in self.obs_spaces.items() if isinstance(space, SUPPORTED)}
         self._obs = _zeros(self._entries, num_envs)
@@ -171,7 +171,7 @@ class GymEnvs(Envs):
         return episode_measures(info, keys)
 
     def _store(self, obs: Any, info: Info, batch: Arrays, index: int, *, is_final: bool = False) -> None:
-        if self._is_bare and self._entries:
+        if self._is_one_array:
             gym_contract.store(obs, batch[BARE], index, BARE)
         else:
             for name, entry in flat_obs(obs, self._entries).items():

@@ -23,6 +23,7 @@ from rlzoo.spaces.observations import (
     require_valid,
     shape_of,
 )
+from rlzoo.spaces.text import encode_text
 
 __all__ = [
     "BARE",
@@ -37,6 +38,7 @@ __all__ = [
     "bytes_per_obs",
     "choice_counts",
     "count_choices",
+    "encode_text",
     "exact_float",
     "flat_mask",
     "flat_obs",

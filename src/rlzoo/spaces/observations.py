@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from rlzoo.errors import ConfigError, unknown
+from rlzoo.spaces.text import TEXT_SHAPE, encode_text, encoded_text_space, is_text_space
 
 Arrays = dict[str, np.ndarray]
 Spaces = dict[str, Space]
@@ -18,9 +19,9 @@ SMALLEST_IMAGE = 5  # arrays with a shorter side are read as vectors
 
 
 def flat_spaces(space: Space, path: str = "") -> Spaces:
-    """Return the entries of an observation space by path, such as `arm/angle`."""
+    """Return the entries of an observation space by path, such as `arm/angle`. Text becomes a Box."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
-        return {path[1:] or BARE: space}
+        return {path[1:] or BARE: encoded_text_space() if is_text_space(space) else space}
     children = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces)
     entries: Spaces = {}
     for key, child in children:
@@ -37,20 +38,23 @@ def require_supported(name: str, space: Space) -> None:
         advice = "" if name == BARE else " preprocess.select.keys can leave it out."
         raise ConfigError(
             f"Unsupported observation space {type(space).__name__}{where}. "
-            f"rlzoo takes Box, Discrete, MultiDiscrete and MultiBinary, and any Dict or Tuple of them.{advice}"
+            f"rlzoo takes Box, Discrete, MultiDiscrete, MultiBinary and Text, and any Dict or Tuple of them.{advice}"
         )
 
 
 def flat_obs(obs: Any, entries: Spaces) -> dict[str, Any]:
-    """Return the `entries` of a bare, nested or already flat observation."""
+    """Return the `entries` of a bare, nested or already flat observation, with any text as numbers."""
     if len(entries) == 1 and BARE in entries and not isinstance(obs, Mapping):
-        return {BARE: obs}
-    found = {path: _entry(obs, path) for path in entries}
+        found = {BARE: obs}
+    else:
+        found = {path: _entry(obs, path) for path in entries}
     for path, entry in found.items():
         if entry is None:
             raise ConfigError(
                 f"The observation has no entry '{path}'. It must be one dictionary that holds {', '.join(entries)}."
             )
+        if entries[path].shape == TEXT_SHAPE:
+            found[path] = encode_text(entry)
     return found
 
 
