@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import gymnasium
 import numpy as np
-from compare import HERE, measure
+from contestants import HERE, measure
 
 import rlzoo
 from rlzoo.assembly.build import build_trainer

@@ -6,7 +6,7 @@ import timeit
 from contextlib import closing
 
 import torch
-from compare import measure
+from contestants import measure
 
 import rlzoo
 from rlzoo.assembly.build import build_trainer

@@ -1,7 +1,9 @@
 """The work that rlzoo and its peers are timed on, and each one's ways of doing it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+
+from ale_py import roms
 
 
 @dataclass(frozen=True)
@@ -15,16 +17,25 @@ class Workload:
     lstm: int = 0
     peers: tuple[str, ...] = ("sb3",)
     recipe: tuple[str, ...] = ()  # further overrides
+    activation: str | None = None  # of the two 64-64 towers, on a task whose observations are vectors
+    budget: int | None = None  # the steps of a whole run, if whole_runs.py times one
 
     @property
     def atari(self) -> bool:
-        return self.env not in ("cartpole", "CartPole-v1", "maze", "walker", "car_racing")
+        return self.env in roms.get_all_rom_ids()
+
+    @property
+    def shape(self) -> "Workload":
+        """What a peer's fastest settings depend on: everything but which Atari game is played."""
+        return replace(self, env="atari") if self.atari else self
 
     def overrides(self) -> list[str]:
         """Return rlzoo's command line. Whatever it leaves out is at its default."""
         env = ["env=gym", f"env.id={self.env}"] if "-v" in self.env else [f"env={self.env}"]
         words = [f"algo={self.algo}", *env, f"num_envs={self.num_envs}", f"unroll_length={self.unroll_length}"]
         words += self.recipe
+        if self.activation:
+            words += ["network.towers=[64,64]", f"network.activation={self.activation}"]
         if self.algo == "ppo":
             words += [f"algo.epochs={self.epochs}", f"algo.minibatches={self.minibatches}"]
         else:
@@ -33,7 +44,12 @@ class Workload:
 
 
 def ppo(env: str, **changes: object) -> Workload:
-    return Workload("ppo", env, num_envs=8, unroll_length=128, epochs=4, minibatches=4, **changes)
+    return replace(Workload("ppo", env, num_envs=8, unroll_length=128, epochs=4, minibatches=4), **changes)
+
+
+def small(env: str, activation: str = "tanh", peers: tuple[str, ...] = ("sbx", "sb3"), **changes: object) -> Workload:
+    """Return PPO with small networks. The activation is rlzoo's default for the task, and the peers take it too."""
+    return ppo(env, activation=activation, peers=peers, budget=1_000_000, **changes)
 
 
 NATURE = ("network.convs=[[32,8,4],[64,4,2],[64,3,1]]", "network.image_layers=[512]")
@@ -43,10 +59,13 @@ WORKLOADS = {
     "vtrace-pong": Workload("vtrace", "pong", num_envs=32, unroll_length=20, peers=("sb3", "sample_factory")),
     "a2c-pong": Workload("a2c", "pong", num_envs=16, unroll_length=5),
     "ppo-lstm-pong": ppo("pong", lstm=256),
-    "ppo-cartpole": ppo("cartpole"),
-    "ppo-gym-cartpole": ppo("CartPole-v1"),
+    "ppo-cartpole": small("cartpole", peers=("rejax",)),
+    "ppo-cartpole-wide": small("cartpole", peers=("rejax",), num_envs=256, unroll_length=64),
+    "ppo-gym-cartpole": small("CartPole-v1"),
+    "ppo-gym-halfcheetah": small("HalfCheetah-v5", activation="relu"),
+    "ppo-gym-acrobot": small("Acrobot-v1"),  # held out: never tune rlzoo's speed on it
     # SB3's networks, on Gymnasium's own terrain and tracks.
-    "ppo-walker": ppo("walker", recipe=("env.terrain=Plain", "network=mlp")),
+    "ppo-walker": ppo("walker", activation="tanh", recipe=("env.terrain=Plain", "network=mlp")),
     "ppo-car": Workload(  # short unrolls, so that the peer's take seconds
         *("ppo", "car_racing", 8, 16), epochs=4, minibatches=4, recipe=("env={tracks:[polar],shaping:false}", *NATURE)
     ),
@@ -77,10 +96,15 @@ WORKLOADS = {
 
 def peer_settings(peer: str, cores: int) -> list[dict[str, object]]:
     """Return the ways in which a peer can spread its work. The fastest is the one compared."""
+    counts = sorted({1, cores})
     if peer == "sb3":
-        return [{"threads": n, "subprocesses": flag} for n, flag in product(sorted({1, cores}), (False, True))]
+        return [{"threads": n, "subprocesses": flag} for n, flag in product(counts, (False, True))]
+    if peer == "sbx":
+        return [{"xla_threads": n, "subprocesses": flag} for n, flag in product(counts, (False, True))]
+    if peer == "rejax":
+        return [{"xla_threads": n} for n in counts]
     if peer == "cleanrl":
-        return [{"threads": n} for n in sorted({1, cores})]
+        return [{"threads": n} for n in counts]
     if peer == "jaxued":  # XLA spreads the work by itself
         return [{}]
     return [{"serial": True, "workers": 1}, {"serial": False, "workers": cores}]
