@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from itertools import chain
 
 import floor
-from contestants import DEVICE, describe_machine, measure, our_command
+from contestants import DEVICE, START_UP_LIMIT, describe_machine, our_command, run
 from search import Search
 from workloads import WORKLOADS, Workload
 
@@ -33,7 +33,11 @@ def argument_parser(description: str, names: list[str], rounds: int) -> argparse
 
 
 def time_ours(work: Workload, seconds: float, overrides: list[str]) -> float:
-    return measure(our_command(*work.overrides(), f"max_seconds={seconds}", "total_steps=1e9", *overrides), seconds)
+    command = our_command(*work.overrides(), f"max_seconds={seconds}", "total_steps=1e9", *overrides)
+    summary, _ = run(command, seconds + START_UP_LIMIT)
+    if summary["updates"] < 2:
+        raise RuntimeError(f"rlzoo's first update took all {seconds} s, so it has no steady speed. Raise --seconds.")
+    return summary["steps_per_second"]
 
 
 def main() -> None:
@@ -44,13 +48,15 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     for name in chain(*args.workloads):
         work = WORKLOADS[name]
-        fastest = search.fastest(work)
-        pairs = [
-            (fastest.steps_per_second(work, args.seconds), time_ours(work, args.seconds, args.set))
-            for _ in range(args.rounds)
-        ]
-        theirs, ours = map(statistics.median, zip(*pairs, strict=True))
-        ratios = [own / other for other, own in pairs]
+        contenders = [(set_up, []) for set_up in search.contenders(work)]
+        our_speeds = []
+        for _ in range(args.rounds):
+            for set_up, speeds in contenders:
+                speeds.append(set_up.steps_per_second(work, args.seconds))
+            our_speeds.append(time_ours(work, args.seconds, args.set))
+        fastest, their_speeds = max(contenders, key=lambda pair: statistics.median(pair[1]))
+        ours, theirs = statistics.median(our_speeds), statistics.median(their_speeds)
+        ratios = [own / other for own, other in zip(our_speeds, their_speeds, strict=True)]
         has_floor = work.atari and not (work.lstm or work.recipe) and DEVICE.type == "cpu"
         cells = [
             *(name, f"{ours:,.0f}", f"{fastest.peer} {theirs:,.0f}", fastest.describe_settings()),

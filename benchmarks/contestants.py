@@ -22,6 +22,7 @@ Command = list[str | Path]
 
 HERE = Path(__file__).resolve().parent
 NOX = HERE.parent / ".nox"
+START_UP_LIMIT = 300  # seconds, with compiling
 DEVICE = machine.pick_device("auto")
 TORCH = f"torch=={torch.__version__.partition('+')[0]}"
 JAX = ["jax==0.10.2", "flax==0.12.8", "distrax==0.1.9", "optax==0.2.9", "gymnax==1.1.0"]
@@ -115,7 +116,7 @@ def run(command: Command, timeout: float, variables: dict[str, str] | None = Non
 
 def measure(command: Command, seconds: float, variables: dict[str, str] | None = None) -> float:
     """Return the steps per second of a command that trains for so many seconds."""
-    summary, _ = run(command, seconds + 300, variables)
+    summary, _ = run(command, seconds + START_UP_LIMIT, variables)
     return summary["steps_per_second"]
 
 

@@ -9,6 +9,7 @@ from workloads import Workload, peer_settings
 from rlzoo.runtime import machine
 
 MEMORY = NOX / "peer-speeds.json"
+CLOSE = 0.8  # as a share of the top speed
 
 
 class Search:
@@ -17,9 +18,13 @@ class Search:
         self.saved: dict[str, float] = json.loads(MEMORY.read_text()) if MEMORY.exists() else {}
         self.known = dict(self.saved) if remember else {}
 
-    def fastest(self, work: Workload) -> SetUp:
-        set_ups = _set_ups(work)
-        return set_ups[0] if len(set_ups) == 1 else self.ranking(work)[0][0]
+    def contenders(self, work: Workload) -> list[SetUp]:
+        """Return the best set-up of the fastest peer, and of any that one short trial cannot tell from it."""
+        if len(set_ups := _set_ups(work)) == 1:
+            return set_ups
+        ranking = self.ranking(work)
+        _, top_speed = ranking[0]
+        return [set_up for set_up, speed in ranking if speed > CLOSE * top_speed]
 
     def ranking(self, work: Workload) -> list[tuple[SetUp, float]]:
         """Return each peer's best set-up with its steps per second, the fastest peer first."""
