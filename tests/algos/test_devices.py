@@ -94,6 +94,7 @@ GRAPHED = {
     "rnd_poer": ["algo=ppo", "env=cartpole", "intrinsic=rnd", "replay=poer"],
     "vtrace_poer": ["algo=vtrace", "env=cartpole", "replay=poer", "replay.poisson_mean=2"],
     "masks": ["algo=acer", *toy("Locks", source="info", counts="[2,3]")],
+    "composite": ["algo=acer", *toy("Workshop", mask="info")],
     "cloning": ["algo=cloned_paired", "env=maze", "network.core=none", "test.every_steps=null"],
     **{algo: [f"algo={algo}", *toy("Beacon"), "network.image_layers=[8]"] for algo in ("ucb_drac", "mixreg", "acktr")},
 }

@@ -3,6 +3,7 @@ import hashlib
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
 
 import rlzoo
 from rlzoo.spaces import encode_text
@@ -43,3 +44,32 @@ def test_minigrid_trains_as_it_is_and_its_agent_reads_raw_missions():
     values = agent.value(batch | {"mission": missions})
     assert values[0] != values[1]
     assert values.tolist() == agent.value(batch | {"mission": encode_text(missions)}).tolist()
+
+
+class Errand(gymnasium.Env):
+    """Pays for the side on which the image shows the shade that the mission names. Neither says anything alone."""
+
+    observation_space = spaces.Dict(image=spaces.Box(0, 255, (5, 5, 3), np.uint8), mission=spaces.Text(20))
+
+    def __init__(self, continuous=False):
+        self.action_space = spaces.Box(0, 1, ()) if continuous else spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        dark_side, wants_light = self.np_random.integers(2, size=2)
+        self.side = dark_side ^ wants_light
+        image = np.full((5, 5, 3), 5, np.uint8)
+        image[:, 4 * dark_side] = 1
+        self.obs = {"image": image, "mission": f"go to the {['dark', 'light'][wants_light]} side"}
+        return self.obs, {}
+
+    def step(self, action):
+        return self.obs, float((action > 0.5) == self.side), True, False, {}
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize("continuous", [False, True])
+def test_the_defaults_learn_what_a_mission_says_about_an_image(continuous):
+    rlzoo.register("env", "errand")(Errand)
+    command = ["algo=ppo", "env=errand", f"env.kwargs.continuous={continuous}", "backend=inline", "total_steps=24_000"]
+    assert score_on_reaching(0.9, *command) >= 0.9

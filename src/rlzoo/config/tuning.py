@@ -7,8 +7,10 @@ from rlzoo.config.catalog import Catalog, Choices
 from rlzoo.config.overrides import merged
 from rlzoo.environment import Envs, MakeEnvs
 from rlzoo.spaces import has_continuous_part, image_layout
+from rlzoo.spaces.text import encoded_text_space
 
-KINDS_OF_SPACES = ("pixel_control", "pixels", "control", "vectors")  # the others are environments' own
+# The other kinds are environments' own.
+KINDS_OF_SPACES = ("mission_control", "missions", "pixel_control", "pixels", "control", "vectors")
 
 
 def kinds_of(source: MakeEnvs, probe: Envs) -> list[str]:
@@ -17,7 +19,10 @@ def kinds_of(source: MakeEnvs, probe: Envs) -> list[str]:
     kinds = []
     if family_kind := getattr(source, "kind", None):
         kinds.append(family_kind)
-    if has_continuous_part(probe.action_space):
+    is_continuous = has_continuous_part(probe.action_space)
+    if has_images and encoded_text_space() in probe.obs_spaces.values():
+        kinds.append("mission_control" if is_continuous else "missions")
+    if is_continuous:
         kinds.append("pixel_control" if has_images else "control")
     kinds.append("pixels" if has_images else "vectors")
     return kinds
