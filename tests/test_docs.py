@@ -10,7 +10,7 @@ import pytest
 
 import rlzoo
 
-from helpers import ROOT, python
+from helpers import ROOT, python, summary
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ARCHITECTURE = ROOT / "docs/architecture.md"
@@ -48,6 +48,19 @@ def test_the_quick_start_runs_as_written(command):
         assert code == 0, errors
     written = ["runs/first/play_1.gif", "runs/first/plot.png", "runs/compare/report.html", "policy.pt2"]
     assert all(Path(name).stat().st_size for name in written)
+
+
+@pytest.mark.slow
+def test_the_quick_starts_script_trains_stops_exports_and_reloads_in_a_new_process():
+    script, reloading = blocks(ROOT / "docs/quickstart.md", "py")
+    assert script == (ROOT / "examples/own_task.py").read_text()
+    assert len(script.splitlines()) <= 15
+    Path("own_task.py").write_text(script)
+    python("own_task.py")
+    assert summary("mine")["reason"] == "callback"
+    assert "name: processes" in Path("mine/config.yaml").read_text()
+    assert Path("policy.onnx").stat().st_size
+    assert python("-c", reloading).strip() in ("0", "1")
 
 
 def training_commands(page):

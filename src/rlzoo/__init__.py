@@ -15,16 +15,20 @@ if TYPE_CHECKING:
     from rlzoo.inference.loading import load
     from rlzoo.inference.playback import play
     from rlzoo.inference.scores import Evaluation
+    from rlzoo.inference.sweep_scores import Evaluations
     from rlzoo.reports import plot, report
+    from rlzoo.training.callbacks import Status
     from rlzoo.training.train import Run, train
 
 __all__ = [
     "Agent",
     "ConfigError",
     "Evaluation",
+    "Evaluations",
     "RlzooError",
     "Run",
     "RunError",
+    "Status",
     "__version__",
     "compose",
     "evaluate",
@@ -43,6 +47,8 @@ _MODULE_OF = {
     "load": "inference.loading",
     "compose": "config.composition",
     "Evaluation": "inference.scores",
+    "Evaluations": "inference.sweep_scores",
+    "Status": "training.callbacks",
     "evaluate": "inference.evaluation",
     "export": "inference.exporting",
     "play": "inference.playback",

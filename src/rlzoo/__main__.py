@@ -12,7 +12,7 @@ from typing import Any
 
 import rlzoo
 from rlzoo.config.foreign_names import counterpart
-from rlzoo.errors import ConfigError, RlzooError, unknown
+from rlzoo.errors import ConfigError, RlzooError, RunError, unknown
 from rlzoo.runtime import process
 
 USAGE = """\
@@ -45,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.cfg not in (None, "job"):  # an override that followed the flag
         args.words.insert(0, args.cfg)
     process.tune()
+    process.print_any_text()
     try:
         _check_flags(args)
         with _importing_from_here(args.words, has_saved_config=bool(args.config)):
@@ -85,7 +86,7 @@ def _importing_from_here(words: list[str], *, has_saved_config: bool) -> Iterato
     """Let the `rlzoo` script find an environment or a wrapper in the working directory, as `python -m rlzoo` does."""
     # That directory may be someone else's run, from which nothing is imported unless the user asks.
     opens_a_run = has_saved_config or any(word in COMMANDS or re.match(r"\+*resume=(?!auto$)", word) for word in words)
-    asking = re.compile(r"\+*(trust=true$|(test\.)?env(\.id|\.wrappers)?=)", re.IGNORECASE)
+    asking = re.compile(r"\+*(trust=true$|encoder=|(test\.)?env(\.id|\.wrappers)?=)", re.IGNORECASE)
     user_asks = any(asking.match(word) for word in words)
     if sys.flags.safe_path or (opens_a_run and not user_asks):
         yield
@@ -149,7 +150,10 @@ def _use_saved_run(command: str, words: list[str], config_dirs: list[str]) -> No
     logging.basicConfig(format="%(message)s", stream=sys.stdout)
     logging.getLogger("rlzoo").setLevel(logging.INFO)
     if command == "evaluate":
-        print(rlzoo.evaluate(run, *overrides, config_dirs=config_dirs, **options))
+        result = rlzoo.evaluate(run, *overrides, config_dirs=config_dirs, **options)
+        print(result)
+        if failures := getattr(result, "failures", None):
+            raise RunError(f"{len(failures)} of the runs could not be evaluated.")
     elif command == "export":
         print(f"Wrote {rlzoo.export(run, *overrides, config_dirs=config_dirs, **options)}")
     elif path := rlzoo.play(run, *overrides, config_dirs=config_dirs, **options):

@@ -30,6 +30,7 @@ class Step:
     info: dict[int, dict[str, Any]] | None = None  # finished episodes' own measures, by environment index
     whole_info: dict[int, dict[str, Any]] | None = None  # each environment's full info, for episode records
     shaped_reward: np.ndarray | None = None  # [B] to learn from, in place of the score
+    active: np.ndarray | None = None  # [B] bool: false where the step only made a reset, if the batch `idles`
 
 
 class Envs(ABC):
@@ -40,6 +41,9 @@ class Envs(ABC):
     action_space: Space
     steps_per_second: float = 30.0  # the pace of a recording
     mask_entry: str | None = None  # the entry of the observation that masks actions, which wrappers must keep true
+    follows_plans = True  # false if `follow` cannot work, though the source is a level family
+    idles = False  # whether some steps are not `active`
+    own_size: int | None = None  # the size of the user's vector environment, if it has one that cannot be chosen
 
     @abstractmethod
     def reset(self, seeds: Sequence[int]) -> Arrays:

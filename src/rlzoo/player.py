@@ -51,7 +51,9 @@ class Player:
             after_update: is called with each batch, once it has been learnt from.
         """
         self.learning = True
-        metrics = {} if unroll.warm_up else self._update(unroll, seen, after_update)
+        metrics = (
+            {} if unroll.warm_up or unroll.idle_steps == unroll.steps else self._update(unroll, seen, after_update)
+        )
         self.policy.fit(seen.acted_obs)  # only now, so that the update saw what the actors saw
         figures = self._read(metrics) if metrics else {}
         self.learning = False

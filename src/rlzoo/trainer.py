@@ -12,6 +12,7 @@ from rlzoo.monitoring.inspection import Inspector, Snapshot
 from rlzoo.monitoring.stats import stats_of
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
+from rlzoo.runs import saved_spaces
 from rlzoo.runtime.seeds import global_states, set_global_states
 from rlzoo.unroll import Unroll, UnrollStats
 
@@ -61,7 +62,7 @@ class Trainer:
         """Only the agent's steps are the run's."""
         self.progress.seconds = time.perf_counter() - self._clock_at_zero
         if player == AGENT:
-            self.progress.steps += sum(unroll.length * unroll.width for unroll in unrolls)
+            self.progress.steps += sum(unroll.counted for unroll in unrolls)
 
     def _after_update(self, batch: Unroll) -> None:
         self.progress.updates += 1
@@ -78,6 +79,7 @@ class Trainer:
     def state_dict(self) -> dict[str, Any]:
         return {
             "players": {name: player.state_dict() for name, player in self.curriculum.players.items()},
+            "spaces": saved_spaces.describe_all(self.player.policy.obs_spaces, self.player.policy.action_space),
             "students": self.curriculum.students,
             "collector": self.collector.state_dict(),
             "curriculum": self.curriculum.state_dict(),

@@ -50,10 +50,16 @@ class UnrollStats(NamedTuple):
     values: Mapping[str, float] = {}  # the mean of each reward stream's
     steps: Mapping[str, np.ndarray] = {}  # [T, B, ...] whatever is wanted step by step
     traces: Sequence[Trace] = ()
+    idle: int = 0  # how many of its steps only reset an environment
+
+    @property
+    def counted(self) -> int:
+        """How many steps it adds to the run's."""
+        return self.length * self.width - self.idle
 
     def steps_until(self, episode: Episode) -> int:
         """Return how many of the unroll's steps had been taken when an episode ended."""
-        return episode.t * self.width + episode.env_index % self.width + 1
+        return min(self.counted, episode.t * self.width + episode.env_index % self.width + 1)
 
 
 @dataclass
@@ -94,7 +100,7 @@ class Unroll:
 
     @property
     def stats(self) -> UnrollStats:
-        return UnrollStats(self.length, self.width, self.episodes)
+        return UnrollStats(self.length, self.width, self.episodes, idle=self.idle_steps)
 
     @property
     def ended(self) -> Tensor:
@@ -128,13 +134,17 @@ class Unroll:
 
     @property
     def valid(self) -> Tensor | None:
-        """[T, B] bool, on the host: the steps to learn from, where trajectories hold shorter segments. None is all."""
+        """[T, B] bool, on the host: the steps to learn from, if some are padding or only resets. None is all."""
         return self.extras.get("valid")
 
     @property
     def valid_steps(self) -> Tensor:
         """Their places among all T * B, on the host."""
         return torch.arange(self.steps) if self.valid is None else self.valid.flatten().nonzero()[:, 0]
+
+    @property
+    def idle_steps(self) -> int:
+        return 0 if self.valid is None else int((~self.valid).sum())
 
     @property
     def env_indices(self) -> Tensor:

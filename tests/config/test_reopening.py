@@ -10,7 +10,7 @@ import torch
 import rlzoo
 from rlzoo import registry
 from rlzoo.config.composition import typed
-from rlzoo.config.trust import named_modules
+from rlzoo.config.trust import needs_trust
 from rlzoo.runs import checkpoints
 from rlzoo.schema import settings
 
@@ -75,16 +75,17 @@ def test_a_module_named_in_bytes_needs_trust_too(section, entry, monkeypatch):
     edit_config(
         run, lambda config: (config if section == "env" else config["test"]).update(env={"name": "gym"} | entry)
     )
-    for use in (rlzoo.load, lambda path: rlzoo.train(f"resume={path}")):
+    for use in (rlzoo.evaluate, lambda path: rlzoo.train(f"resume={path}")):
         with pytest.raises(rlzoo.ConfigError, match="would import the module 'planted'"):
             use(run)
+    rlzoo.load(run)
     assert "planted" not in sys.modules
 
 
 def test_the_modules_of_both_environments_are_named():
     words = ["env=gym", "env.id=CartPole-v1"]
-    assert named_modules(typed(rlzoo.compose(*words))) == set()
-    assert named_modules(typed(rlzoo.compose(*words, "test.env.id=mine.tasks:Pole"))) == {"mine.tasks"}
+    assert not needs_trust(typed(rlzoo.compose(*words)))
+    assert needs_trust(typed(rlzoo.compose(*words, "test.env.id=mine.tasks:Pole")))
 
 
 def test_a_saved_tuple_cannot_read_an_environment_variable(monkeypatch):

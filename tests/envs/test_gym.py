@@ -75,11 +75,11 @@ def test_a_depth_image_is_learnt_from():
     assert rlzoo.evaluate(run, greedy=True).mean == 1
 
 
-def test_a_class_can_stand_for_an_id_but_nothing_else_can():
+def test_a_class_can_stand_for_an_id_but_a_module_cannot():
     run = rlzoo.train("algo=ppo", "env=gym", "env.id=toy_envs:Lottery", "backend=inline", "total_steps=1024")
     assert run.summary["episodes"] > 0
-    with pytest.raises(rlzoo.ConfigError, match="Unknown environment class"):
-        rlzoo.compose("env=gym", "env.id=toy_envs:task")
+    with pytest.raises(rlzoo.ConfigError, match="Unknown environment class or factory"):
+        rlzoo.compose("env=gym", "env.id=toy_envs:np")
     with pytest.raises(rlzoo.ConfigError, match="Did you mean 'toy_envs:Lottery'"):
         rlzoo.compose("env=gym", "env.id=toy_envs:Lotery")
     assert "trust=true" in (run.dir / "run.log").read_text()

@@ -76,9 +76,9 @@ def test_an_agent_refuses_what_is_outside_its_spaces(door, mask, cause):
         agent.act({"door": [door], "action_mask": [[mask, 0, 0]]})
 
 
-def test_an_observation_without_a_batch_axis_is_refused(small_run):
-    with pytest.raises(rlzoo.ConfigError, match="must be a batch"):
-        rlzoo.load(small_run.dir).act(np.zeros(4))
+def test_an_observation_of_another_shape_is_refused(small_run):
+    with pytest.raises(rlzoo.ConfigError, match="must have shape"):
+        rlzoo.load(small_run.dir).act(np.zeros(5))
 
 
 def test_evaluation_does_not_favour_short_episodes():

@@ -1,5 +1,6 @@
 """Choosing among GPUs. All but the last test only tell torch how many there are."""
 
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -71,6 +72,26 @@ def test_an_actor_process_is_shown_only_its_own_gpu(monkeypatch, visible, shown)
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert gpus.showing_only(torch.device("cuda:1")) == {"CUDA_VISIBLE_DEVICES": shown}
     assert gpus.showing_only(torch.device("cpu")) == {}
+
+
+def test_a_run_is_built_with_its_named_gpu_as_the_current_one(three_gpus, monkeypatch):
+    @contextmanager
+    def make_current(device):
+        current.append(str(device))
+        try:
+            yield
+        finally:
+            current.pop()
+
+    def stop(config):
+        raise rlzoo.ConfigError(f"built on {current}")
+
+    current = []
+    monkeypatch.setattr(torch.cuda, "device", make_current)
+    monkeypatch.setattr(compatibility, "refusal", stop)  # the first thing that building asks
+    with pytest.raises(rlzoo.ConfigError, match=r"built on \['cuda:1'\]"):
+        rlzoo.train("env=cartpole", "device=cuda:1")
+    assert not current
 
 
 def test_hogwild_is_refused_on_a_numbered_gpu_too(three_gpus):

@@ -36,6 +36,7 @@ from rlzoo.runs import checkpoints
 
 every_cycle = ["checkpoint.every_steps=32", "checkpoint.keep=1"]
 rlzoo.train(*{TWO_ACTORS}, *every_cycle, "max_steps=64", "run_dir=run")
+rlzoo.train(*{JOB}, "run_dir=试验")  # the command sets up its output, and a script does not
 lazily_read = checkpoints.read(checkpoints.find("run"), lazily=True)  # which must not keep the run from removing it
 assert main(["resume=run", "max_steps=null"]) == 0
 assert not psutil.Process().children()
@@ -53,6 +54,7 @@ for override, reason in refusals.items():
     assert not Path("refused").exists()
 
 assert main(["-m", *{JOB}, "seed=1,2", "run_dir=试验_${{seed}}", "hydra.sweep.dir=sweep"]) == 0
+assert main(["play", "试验_1"]) == 0
 """
 
 ON_MACOS = f"""
@@ -81,6 +83,7 @@ def test_without_posix_a_run_trains_inline_resumes_and_is_scored_and_the_rest_is
     rlzoo.train(*TWO_ACTORS, "backend=inline", "max_steps=64", "run_dir=on_linux")  # its episodes restart there too
     assert_equal(weights("run"), weights(rlzoo.train("resume=on_linux", "max_steps=null").dir))
     assert len(list(Path("run/checkpoints").iterdir())) == 1
+    assert [path.name for path in Path("试验_1").glob("*play*")] == ["play_1.gif"]
     assert summary("试验_2")["steps"] == 128
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from gymnasium import Space
 
 from rlzoo.algos.algorithm import Algorithm
 from rlzoo.assembly import compatibility, placement
@@ -13,10 +14,11 @@ from rlzoo.backends.actor import Job
 from rlzoo.backends.collector import BackendConfig, Collector
 from rlzoo.backends.inline import Inline
 from rlzoo.config.env_factories import envs_of, find_entry
+from rlzoo.config.objects import encoder_named
 from rlzoo.config.overrides import merged
 from rlzoo.config.run import RunConfig, choose, choose_entries
 from rlzoo.curricula.curriculum import Role, Stage
-from rlzoo.environment import Envs, MakeEnvs
+from rlzoo.environment import MakeEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.monitoring.inspection import Inspector
 from rlzoo.networks.acting import Acting
@@ -25,6 +27,7 @@ from rlzoo.networks.preprocess import NormalizeObs, RescaleAction
 from rlzoo.player import Player, lens_of, with_features
 from rlzoo.progress import Progress
 from rlzoo.runtime.seeds import Stream, derive
+from rlzoo.spaces import Spaces
 from rlzoo.trainer import Trainer
 from rlzoo.transforms.bonus import Bonus
 from rlzoo.transforms.transform import Transform, Transforms
@@ -39,14 +42,18 @@ def build_trainer(config: RunConfig) -> Trainer:
     if device.type == "cuda":  # its generator serves dropout
         torch.cuda.manual_seed(torch.initial_seed())
     make_envs = envs_of(config)
-    policy = _policy_for(config, make_envs, device)
+    with closing(make_envs(1)) as probe:
+        if reason := compatibility.refusal_of_envs(config, probe):
+            raise ConfigError(reason)
+        policy = build_policy(config, probe.obs_spaces, probe.action_space, device)
+        backend_config = placement.backend_for(config, probe)
     placement.check_memory(config, policy)
     progress = Progress(total_steps=config.total_steps)
     job = _job(config, make_envs, policy)
 
     with ExitStack() as on_error:
-        backend = config.choice("backend")
-        collector = on_error.enter_context(closing(backend.part(backend.config, job)))  # first, as actors start slowly
+        backend = config.choice("backend").part
+        collector = on_error.enter_context(closing(backend(backend_config, job)))  # first, as actors start slowly
         player = build_player(config, policy, progress)
         stage = Stage(player, collector, make_envs.source, progress, Players(config, player))
         chosen = config.choice("curriculum")
@@ -64,16 +71,18 @@ def build_trainer(config: RunConfig) -> Trainer:
     return Trainer(curriculum, collector, progress, build_inspector(config, player))
 
 
-def build_policy(config: RunConfig, envs: Envs, device: torch.device) -> Acting:
-    options = {
+def build_policy(config: RunConfig, obs_spaces: Spaces, action_space: Space, device: torch.device) -> Acting:
+    options: dict[str, Any] = {
         "normalize": find_entry(config.preprocess, NormalizeObs),
         "rescale_action": bool(find_entry(config.preprocess, RescaleAction)),
     }
+    if config.encoder:
+        options["encoder"] = encoder_named(config.encoder)
     bonus = config.choice("intrinsic")
     if issubclass(bonus.part, Bonus):
         options |= bonus.part.policy_needs(bonus.config)
     network = config.choice("network")
-    blueprint = Blueprint(network.part, network.config, envs.obs_spaces, envs.action_space, options)
+    blueprint = Blueprint(network.part, network.config, obs_spaces, action_space, options)
     algo = config.choice("algo")
     policy: Acting = algo.part.make_policy(algo.config, blueprint)
     return policy.set_precision(placement.trunk_dtype(config, policy, device)).to(device).train()
@@ -135,6 +144,7 @@ class Players:
             replay={"name": "none"},
             network=_checked("network", {"name": "actor_critic"} | network, "teacher"),
             preprocess={},
+            encoder=None,
             unroll_length=steps,
             warmup_steps=0,
             seed=int(derive(self.config.seed, Stream.TEACHER)[0]),
@@ -163,7 +173,7 @@ def _checked(group: str, values: dict[str, Any], title: str) -> dict[str, Any]:
 
 def _policy_for(config: RunConfig, make_envs: MakeEnvs, device: torch.device) -> Acting:
     with closing(make_envs(1)) as probe:
-        return build_policy(config, probe, device)
+        return build_policy(config, probe.obs_spaces, probe.action_space, device)
 
 
 def _job(config: RunConfig, make_envs: MakeEnvs, policy: Acting) -> Job:

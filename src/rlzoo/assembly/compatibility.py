@@ -2,6 +2,7 @@
 
 from rlzoo.backends.collector import BackendConfig
 from rlzoo.config.run import RunConfig
+from rlzoo.environment import Envs
 from rlzoo.optim.elementwise import Elementwise
 from rlzoo.runtime import distributed, machine
 
@@ -22,6 +23,16 @@ def refusal(config: RunConfig) -> str | None:
         return _with_shared_weights(config)
     if distributed.world_size() > 1:
         return _with_several_learners(config)
+    return None
+
+
+def refusal_of_envs(config: RunConfig, probe: Envs) -> str | None:
+    """Return why these environments do not suit a config's parts, if they do not."""
+    advice = "Pass a factory of one environment in its place."
+    if config.choice("curriculum").part.plans_levels and not probe.follows_plans:
+        return f"A curriculum cannot seed the episodes of a VectorEnv one by one. {advice}"
+    if config.log.records.on and probe.idles:
+        return f"log.records would hold the reset steps of a VectorEnv in NEXT_STEP mode. {advice}"
     return None
 
 

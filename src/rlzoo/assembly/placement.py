@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import torch
 
+from rlzoo.backends.collector import BackendConfig
 from rlzoo.config.run import RunConfig
+from rlzoo.environment import Envs
 from rlzoo.errors import ConfigError
 from rlzoo.networks.acting import Acting
 from rlzoo.networks.encoder import Encoder
@@ -61,13 +64,28 @@ def actor_device(config: RunConfig, policy: Acting) -> torch.device:
     return machine.pick_device(asked, "backend.device")
 
 
+def backend_for(config: RunConfig, probe: Envs) -> BackendConfig:
+    """Return the backend's settings, with so many actors that each has whole vector environments, if that matters."""
+    backend = config.choice("backend").config
+    if not probe.own_size or probe.num_envs == 1:
+        return backend
+    copies, rest = divmod(config.num_envs, probe.own_size * distributed.world_size())
+    if rest or copies % (backend.workers or 1):
+        raise ConfigError(
+            f"Each actor needs whole copies of this VectorEnv of {probe.own_size}, which num_envs={config.num_envs} "
+            "and backend.workers do not allow. Change those, or give its factory an argument called num_envs."
+        )
+    most = max(count for count in range(1, machine.cores() + 1) if copies % count == 0)
+    return replace(backend, workers=backend.workers or most)
+
+
 def uses_cuda_graphs(config: RunConfig, policy: Acting, device: torch.device) -> bool:
     """A graph replays a network's kernels without its Python, so `auto` takes only the built-in network."""
     if device.type != "cuda":
         return False
     if config.cuda_graphs != "auto":
         return config.cuda_graphs
-    return type(policy) is Policy
+    return type(policy) is Policy and not config.encoder
 
 
 def trunk_dtype(config: RunConfig, policy: Acting, device: torch.device) -> torch.dtype:

@@ -112,6 +112,8 @@ class Actor:
             self.obs = step.obs
             self.score += step.reward
             self.steps_taken += 1
+            if step.active is not None:
+                self.episode_starts += ~step.active
             if np.count_nonzero(step.terminated) or np.count_nonzero(step.truncated):
                 self._end_episodes(tape, t, step)
                 if self.job.stop_at_ends:
@@ -144,6 +146,8 @@ class Actor:
             )
         behaviour = record["behaviour"][:-1] if "behaviour" in record else torch.zeros(*action.shape, 0, dtype=dtype)
         extras = {name: rows[:-1].cpu() for name, rows in record.items() if name not in _OWN_FIELDS}
+        if tape.active is not None:
+            extras["valid"] = torch.from_numpy(tape.active)
         if self.job.feature_size:
             extras["features"] = record["features"][:-1, :, : self.job.feature_size].half().cpu()
         return Unroll(

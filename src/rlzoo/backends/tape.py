@@ -24,6 +24,7 @@ class Tape:
         self.raw_reward = np.empty((length, width))
         self.terminated = np.empty((length, width), bool)
         self.truncated = np.empty((length, width), bool)
+        self.active: np.ndarray | None = None  # [length, width], once a step has said which are
         self.episodes: list[Episode] = []
         self._truncations: dict[tuple[int, int], tuple[Arrays, Tensor]] = {}  # by trajectory and time
 
@@ -43,6 +44,10 @@ class Tape:
         self.reward[t] = step.reward if step.shaped_reward is None else step.shaped_reward
         self.terminated[t] = step.terminated
         self.truncated[t] = step.truncated
+        if step.active is not None:
+            if self.active is None:
+                self.active = np.ones_like(self.terminated)
+            self.active[t] = step.active
 
     def record_truncation(self, t: int, trajectory: int, final_obs: Arrays, state: Tensor) -> None:
         own_obs = {name: rows[trajectory].copy() for name, rows in final_obs.items()}
@@ -54,6 +59,7 @@ class Tape:
         self.raw_reward = self.raw_reward[:length]
         self.terminated = self.terminated[:length]
         self.truncated = self.truncated[:length]
+        self.active = None if self.active is None else self.active[:length]
 
     def finals(self, no_states: Tensor) -> tuple[Obs, Tensor]:
         """Return the final observations and recurrent states, trajectory by trajectory. `no_states` is [0, R]."""

@@ -20,8 +20,10 @@ from rlzoo.config import reopening
 from rlzoo.config.catalog import Catalog
 from rlzoo.config.checking import checked, resolved
 from rlzoo.config.env_factories import envs_of
+from rlzoo.config.keywords import as_overrides
 from rlzoo.config.layers import layered
 from rlzoo.config.needs.check import idle_overrides
+from rlzoo.config.objects import Objects
 from rlzoo.config.overrides import Overrides, escaped
 from rlzoo.config.resuming import AUTO
 from rlzoo.config.run import RunConfig
@@ -31,7 +33,14 @@ from rlzoo.errors import ConfigError
 log = logging.getLogger(__name__)
 
 
-def compose(*overrides: str, config_dirs: Sequence[str | Path] = (), config: str | Path | None = None) -> DictConfig:
+def compose(
+    *overrides: str,
+    env: Any = None,
+    encoder: Any = None,
+    config: str | Path | None = None,
+    config_dirs: Sequence[str | Path] = (),
+    **keywords: Any,
+) -> DictConfig:
     """Return the config that these overrides give on the command line, for `train`.
 
     Its layers, weakest first: the schemas, the groups' files, what is tuned for the learner and the kind of
@@ -39,8 +48,14 @@ def compose(*overrides: str, config_dirs: Sequence[str | Path] = (), config: str
     experiment with `use_tuned: false` skips the tuned layers.
 
     `config` is a run's config.yaml, or its folder. Its settings then take the place of every layer but the overrides.
+    The other arguments are as for `train`, which must be given any objects again.
     """
-    composed, idle = compose_with_idle_keys(overrides, config_dirs, config)
+    objects = Objects.of(env, encoder)
+    if env is not None and not objects.env:
+        keywords["env"] = env
+    lines = [*overrides, *as_overrides(keywords)]
+    with objects.in_use():
+        composed, idle = compose_with_idle_keys([*lines, *objects.overrides_beside(lines)], config_dirs, config)
     if idle:
         raise ConfigError(next(iter(idle.values())))
     return composed

@@ -5,14 +5,15 @@ from contextlib import closing
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
 
+from rlzoo.config.objects import env_labelled, is_label
 from rlzoo.config.overrides import merged
 from rlzoo.config.run import RunConfig, choose, choose_entries
 from rlzoo.environment import EnvSource, MakeEnvs
 from rlzoo.envs.atari.config import AtariFrames
 from rlzoo.envs.atari.source import Atari
 from rlzoo.envs.gym import Gym
+from rlzoo.envs.gym_factory import as_factory
 from rlzoo.envs.wrapper import Wrapped, Wrapper
 from rlzoo.errors import ConfigError
 from rlzoo.levels import LevelFamily
@@ -38,7 +39,9 @@ def build_envs(env: dict[str, Any], preprocess: dict[str, Any], mask: str | None
     elif frames:
         raise ConfigError(f"preprocess.atari is for games chosen by name, such as env=pong, not env={env['name']}.")
     elif issubclass(part, gymnasium.Env):
-        source = Gym(env_config, EnvSpec(part.__name__, part))
+        source = Gym(env_config, as_factory(part))
+    elif part is Gym and is_label(env_config.id):
+        source = Gym(env_config, env_labelled(env_config.id))
     else:
         source = part(env_config)
     wrappers = [entry for entry in entries.values() if issubclass(entry.part, Wrapper)]
@@ -75,6 +78,13 @@ def build_tests(
         else:
             log.info("The test %s is left out: its observations have another shape.", name)
     return tests
+
+
+def require_fit(make_envs: MakeEnvs, policy: Acting) -> None:
+    if not _fits(make_envs, policy):
+        raise ConfigError(
+            f"The agent cannot play this environment. It sees {policy.acting_spaces} and acts in {policy.action_space}."
+        )
 
 
 def _fits(make_envs: MakeEnvs, policy: Acting) -> bool:

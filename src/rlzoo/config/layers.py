@@ -31,6 +31,8 @@ def layered(catalog: Catalog, overrides: Overrides) -> dict[str, Any]:
         make_envs = build_envs(resolved(draft, "env"), resolved(draft, "preprocess"))
     with closing(make_envs(1)) as probe:
         kinds = tuning.kinds_of(make_envs.source, probe)
+        if probe.own_size:
+            inferred["num_envs"] = probe.own_size
         if _has_unused_mask(probe, draft["network"]):
             inferred["network"]["action_mask"] = MASK
     learner = draft["algo"].get("name")

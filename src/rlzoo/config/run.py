@@ -12,6 +12,7 @@ from rlzoo.errors import ConfigError
 from rlzoo.monitoring.config import LogConfig
 from rlzoo.runs.checkpoints import CheckpointConfig
 from rlzoo.runs.periodic import Period
+from rlzoo.runtime.gpus import DeviceName
 from rlzoo.schema import Count, Fixed, Positive, Whole, parse, plain, settings
 
 # The groups that hold one part, under `name`. `preprocess` holds any number.
@@ -57,7 +58,7 @@ class RunConfig:
     init_from: str | None
     init_optimizer: bool
     trust: bool
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    device: DeviceName
     precision: Literal["auto", "bf16", "fp32", "fp64"]
     threads: Annotated[int, Field(ge=1, le=256)] | None
     deterministic: bool
@@ -72,6 +73,7 @@ class RunConfig:
     curriculum: dict[str, Any]
     backend: dict[str, Any]
     tracker: dict[str, Any] = field(default_factory=lambda: {"name": "none"})
+    encoder: Fixed[str | None] = None
     method: str | None = None
     stop_at_return: float | None = None
     init_partial: bool = False

@@ -43,6 +43,8 @@ Info = Mapping[str, Any]
 class GymOptions:
     kwargs: dict[str, Any] = field(default_factory=dict)  # arguments for the environment's constructor
     max_episode_steps: Count | None = None  # the time limit; null keeps the registered one
+    # Gymnasium wrappers, innermost first. Each is a name, or {_target_: NAME} with its arguments beside it.
+    wrappers: list[str | dict[str, Any]] = field(default_factory=list)
     reset_options: dict[str, Any] | None = None  # the options that are passed to every reset
     # The numbers in an episode's last info that become curves, and columns of episodes.csv. `is_success` always does.
     info_keys: Fixed[list[str]] = field(default_factory=list)

@@ -27,6 +27,9 @@ class Wrapper(Envs):
         self.action_space = inner.action_space
         self.steps_per_second = inner.steps_per_second
         self.mask_entry = inner.mask_entry
+        self.follows_plans = inner.follows_plans
+        self.idles = inner.idles
+        self.own_size = inner.own_size
         self.memory: Arrays = {}  # state to save in checkpoints, with a row for each environment
 
     def observe(self, obs: Arrays) -> Arrays:

@@ -1,7 +1,10 @@
 """A trained policy to act with."""
 
 import math
+import os
 from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,20 +13,26 @@ from gymnasium import Space
 from torch import Tensor
 
 from rlzoo.errors import ConfigError
+from rlzoo.inference.origin import Origin
 from rlzoo.networks.acting import Acting, Decision
+from rlzoo.player import AGENT
+from rlzoo.runs import checkpoints, saved_spaces
 from rlzoo.runtime import machine
 from rlzoo.runtime.seeds import Stream, derive, open_uniforms
-from rlzoo.spaces import Spaces, flat_obs, has_entries, require_valid, shape_of
+from rlzoo.spaces import Arrays, Spaces, flat_obs, has_entries, map_leaves, require_valid, shape_of
 
 
 class Agent:
-    """Acts on batches of NumPy observations, as they are after the run's wrappers. Its normalisers stay frozen.
+    """Acts on one observation or a batch, as they are after the run's wrappers. Its normalisers stay frozen.
 
     A recurrent agent remembers each row from one `act` to the next: call `reset` where episodes end.
     """
 
-    def __init__(self, policy: Acting, *, reward_scale: float = 1.0, seed: int = 0) -> None:
+    def __init__(
+        self, policy: Acting, *, reward_scale: float = 1.0, seed: int = 0, origin: Origin | None = None
+    ) -> None:
         self.policy = policy
+        self.origin = origin
         self.reward_scale = reward_scale
         self.rng = np.random.default_rng(derive(seed, Stream.TEST_ACTIONS))
         self._state: Tensor | None = None
@@ -31,17 +40,18 @@ class Agent:
         self._critic_is_behind = False
 
     @torch.inference_mode()
-    def act(self, obs: Any, *, greedy: bool = False) -> np.ndarray:
-        """Return an action of the environment's space for each row: sampled, or the likeliest."""
+    def act(self, obs: Any, *, greedy: bool = False) -> Any:
+        """Return an action of the environment's space, or one for each row of a batch: sampled, or the likeliest."""
         entries = self.policy.acting_spaces
         if self._critic_remembers:  # it can follow along only if it is shown its own entries too
             if has_entries(obs, self.policy.obs_spaces):
                 entries = self.policy.obs_spaces
             else:
                 self._critic_is_behind = True
-        decision = self._decide(obs, entries, greedy)
+        batch, rows = _as_batch(obs, entries)
+        decision = self._decide(batch, greedy)
         self._state = decision.state
-        return self.policy.actions.to_env(decision.action).cpu().numpy()
+        return map_leaves(lambda part: part.cpu().numpy()[rows], self.policy.actions.to_env(decision.action))
 
     @torch.inference_mode()
     def value(self, obs: Any) -> np.ndarray:
@@ -58,22 +68,48 @@ class Agent:
                 "The critic has a memory, and missed the steps on which `act` was not given network.critic_keys. "
                 "Call reset(), and then give `act` the whole observation."
             )
-        record = self._decide(obs, self.policy.obs_spaces, greedy=True).record
-        return self.policy.values(record)[:, 0].cpu().numpy() * self.reward_scale
+        batch, rows = _as_batch(obs, self.policy.obs_spaces)
+        record = self._decide(batch, greedy=True).record
+        return self.policy.values(record)[:, 0].cpu().numpy()[rows] * self.reward_scale
 
-    def reset(self, ended: Sequence[bool] | np.ndarray | None = None) -> None:
+    def reset(self, ended: bool | Sequence[bool] | np.ndarray | None = None) -> None:
         """Forget the rows where `ended` is true, or all of them."""
         if ended is None or self._state is None or not self.policy.state_size:
             self._state = None
             self._critic_is_behind = False
         else:
             mask = torch.as_tensor(ended, dtype=torch.bool, device=self._state.device)
-            self._state = self._state.masked_fill(mask[:, None], 0)
+            self._state = self._state.masked_fill(mask.reshape(-1, 1), 0)
 
-    def _decide(self, obs: Any, entries: Spaces, greedy: bool) -> Decision:
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the agent, with its weights as they now are, to a file that `load` and `init_from` take."""
+        state = self.state_dict()
+        file = Path(path).expanduser()
+        if os.path.lexists(file) and not overwrite:
+            raise ConfigError(f"Cannot write {file}: it already exists. Pass overwrite=True to replace it.")
+        try:
+            checkpoints.dump(file, state)
+        except OSError as error:
+            raise ConfigError(f"Cannot write {file}: {error.strerror}.") from error
+        return file
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return a checkpoint without what only resuming needs."""
+        if not self.origin:
+            raise ConfigError(
+                "This Agent comes from no run, so its settings are unknown. Save agent.policy with torch."
+            )
         policy = self.policy
-        arrays = {name: _as_batch(name, entry, entries[name]) for name, entry in flat_obs(obs, entries).items()}
-        require_valid(arrays, entries)
+        return {
+            "config": self.origin.config,
+            "spaces": saved_spaces.describe_all(policy.obs_spaces, policy.action_space),
+            "students": [AGENT],
+            "players": {AGENT: {"policy": policy.state_dict(), **self.origin.learner_state}},
+            "progress": {"steps": self.origin.steps},
+        }
+
+    def _decide(self, arrays: Arrays, greedy: bool) -> Decision:
+        policy = self.policy
         state = self._state_for(len(next(iter(arrays.values()))))
         tensors = {name: torch.from_numpy(array).to(state.device) for name, array in arrays.items()}
         shape = (len(state), *policy.noise_shape)
@@ -92,11 +128,20 @@ class Agent:
         return self._state
 
 
-def _as_batch(name: str, entry: Any, space: Space) -> np.ndarray:
+def _as_batch(obs: Any, entries: Spaces) -> tuple[Arrays, int | slice]:
+    """Return a checked batch, and the index that takes from a batch of results what the caller expects."""
+    given = {name: np.asarray(entry) for name, entry in flat_obs(obs, entries).items()}
+    is_one = all(entry.shape == shape_of(entries[name]) for name, entry in given.items())
+    batch = {name: _converted(name, entry[None] if is_one else entry, entries[name]) for name, entry in given.items()}
+    require_valid(batch, entries)
+    return batch, 0 if is_one else slice(None)
+
+
+def _converted(name: str, given: np.ndarray, space: Space) -> np.ndarray:
     """Return a copy in the space's type, unless that would change the numbers."""
-    given = np.asarray(entry)
-    if not given.ndim or given.shape[1:] != shape_of(space):
-        raise ConfigError(f"'{name}' must be a batch of shape {['B', *shape_of(space)]}, got {list(given.shape)}.")
+    shape = list(shape_of(space))
+    if not given.ndim or list(given.shape[1:]) != shape:
+        raise ConfigError(f"'{name}' must have shape {shape}, or {['B', *shape]} in a batch, got {list(given.shape)}.")
     holds_whole_numbers = np.dtype(space.dtype).kind != "f"
     if holds_whole_numbers and given.dtype.kind == "f":
         raise ConfigError(f"'{name}' must be {space.dtype}, as the environment gives it, not {given.dtype}.")

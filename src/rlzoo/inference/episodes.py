@@ -53,12 +53,13 @@ def playing(
     Each environment has a fixed quota, since keeping the first episodes to finish would favour short ones.
     """
     count = min(settings.num_envs, settings.episodes)
-    quota = np.bincount(np.arange(settings.episodes) % count)
     with (
         machine.torch_threads(1),
         seeded_globals(int(derive(seed, Stream.TEST_ENVS)[0])),
         closing(make_envs(count, threads=machine.cores(), render=render)) as envs,
     ):
+        count = envs.num_envs  # a vector environment of the user's has a size of its own
+        quota = np.bincount(np.arange(settings.episodes) % count, minlength=count)
         rounds = 0
         while quota.any():
             rounds += 1
@@ -83,7 +84,7 @@ def _until_done_or_capped(
         agent.reset(step.terminated | step.truncated)
         obs = step.obs
         scores += step.reward
-        lengths += 1
+        lengths += 1 if step.active is None else step.active
         is_over = step.finished | (lengths >= settings.max_episode_steps)
         for env_index in np.flatnonzero(counting & is_over).tolist():
             info = _last_info(step, env_index)

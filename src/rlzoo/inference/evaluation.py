@@ -1,39 +1,50 @@
 """Scoring an agent on whole episodes."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rlzoo import schema
 from rlzoo.config.env_factories import build_tests
 from rlzoo.config.run import EvaluationConfig
+from rlzoo.errors import ConfigError
+from rlzoo.inference.agent import Agent
 from rlzoo.inference.episodes import running_tests
-from rlzoo.inference.loading import open_run
+from rlzoo.inference.loading import Request, Source
+from rlzoo.inference.score_files import output_path, write_scores
 from rlzoo.inference.scores import Evaluation
-from rlzoo.player import AGENT
+from rlzoo.inference.sweep_scores import Evaluations, evaluate_each, runs_under
 
 
-def evaluate(
-    run: str | Path,
-    *overrides: str,
-    checkpoint: str | Path | None = None,
-    trust: bool = False,
-    player: str = AGENT,
-    config_dirs: Sequence[str | Path] = (),
-    **options: Any,
-) -> Evaluation:
-    """Play a saved agent in the environment that it was trained in, changed by any overrides.
+def evaluate(run: Source, *overrides: str, output: str | Path | None = None, **options: Any) -> Any:
+    """Play an agent in the environment that it was trained in, changed by any overrides, and return its `Evaluation`.
 
     Args:
-        run, checkpoint, trust, player, config_dirs: as for `load`.
-        options: `episodes`, `num_envs`, `greedy`, `max_episode_steps`, `levels` and `verbose`, and a `seed` in
-            place of the run's.
+        run: a run, its folder, one checkpoint, or an `Agent`. A folder of several runs gives `Evaluations`.
+        output: a .csv or .json file to write, with a row for each episode.
+        options: `episodes`, `num_envs`, `greedy`, `max_episode_steps`, `levels` and `verbose`, and those of `load`.
     """
-    seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
-    settings = schema.parse(EvaluationConfig, options)
-    config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, player, config_dirs)
+    request, own_options = Request.parse(run, overrides, options)
+    settings = schema.parse(EvaluationConfig, own_options)
+    runs = [] if isinstance(run, Agent) else runs_under(Path(run))
+    if runs and request.checkpoint and Path(str(request.checkpoint)).is_file():
+        raise ConfigError(f"checkpoint={request.checkpoint} is one file, but {run} holds several runs.")
+    path = None if output is None else output_path(output)
+
+    result: Evaluation | Evaluations
+    if runs:
+        result = evaluate_each(runs, lambda folder: _evaluate(replace(request, source=folder), settings))
+    else:
+        result = _evaluate(request, settings)
+    if path:
+        write_scores(path, result)
+    return result
+
+
+def _evaluate(request: Request, settings: EvaluationConfig) -> Evaluation:
     result = Evaluation()
-    tests = build_tests(config, config.env, settings.levels, agent.policy)
-    for _ in running_tests(agent, tests, settings, config.seed, result):
-        pass
+    with request.opened(plays=True) as (config, agent):
+        tests = build_tests(config, config.env, settings.levels, agent.policy)
+        for _ in running_tests(agent, tests, settings, config.seed, result):
+            pass
     return result

@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
 from contextlib import closing
 from itertools import chain, takewhile
 from pathlib import Path
@@ -19,7 +18,7 @@ from rlzoo.envs.wrapper import Wrapped
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.inference.agent import Agent
 from rlzoo.inference.episodes import playing
-from rlzoo.inference.loading import open_run
+from rlzoo.inference.loading import Request, Source
 from rlzoo.inference.scores import Evaluation
 from rlzoo.monitoring.gif import write_gif
 from rlzoo.monitoring.video import write_mp4
@@ -50,20 +49,18 @@ class PlayConfig:
             raise ValueError("window=true writes no file, so leave out either it or output")
 
 
-def play(
-    run: str | Path,
-    *overrides: str,
-    checkpoint: str | Path | None = None,
-    trust: bool = False,
-    config_dirs: Sequence[str | Path] = (),
-    **options: Any,
-) -> Path | None:
-    """Record a saved agent and return the file's path, or show it in a window. `options` are those of `PlayConfig`."""
-    seed = [f"seed={options.pop('seed')}"] if "seed" in options else []
-    settings = schema.parse(PlayConfig, options)
-    with variables_set({} if settings.window else _drawing_off_screen()):  # first, as libraries read them on import
-        config, agent = open_run(run, [f"trust={trust}", *overrides, *seed], checkpoint, settings.player, config_dirs)
-        return _play(run, config, agent, settings)
+def play(run: Source, *overrides: str, **options: Any) -> Path | None:
+    """Record an agent and return the file's path, or show it in a window.
+
+    Args:
+        run: a run, its folder, one checkpoint, or an `Agent`.
+        options: those of `PlayConfig`, and of `load`.
+    """
+    with variables_set({} if options.get("window") else _drawing_off_screen()):  # which libraries read on import
+        request, own_options = Request.parse(run, overrides, options)
+        settings = schema.parse(PlayConfig, own_options | {"player": request.player})
+        with request.opened(plays=True) as (config, agent):
+            return _play(request.folder, config, agent, settings)
 
 
 def record_episode(

@@ -23,6 +23,11 @@ class PlotsConfig(Period):
 
 
 @settings
+class VideosConfig(Period):
+    max_episode_steps: Count = 3000  # where a video's episode is cut
+
+
+@settings
 class WatchConfig:
     training: bool = False  # show the first environment in a window, an unroll at a time
     tests: bool = False  # show the periodic tests in a window
@@ -36,6 +41,7 @@ class LogConfig(Period):
     console: bool = True  # print progress: a live panel on a terminal, and plain lines elsewhere
     omit: list[str] = field(default_factory=list)  # metrics to leave out, as names or patterns such as *loss
     pictures: PicturesConfig = field(default_factory=PicturesConfig)  # how often to draw a curriculum's levels
+    videos: VideosConfig = field(default_factory=VideosConfig)  # how often to record an episode as an MP4
     tables: Period = field(default_factory=Period)  # how often to list a curriculum's levels, with their scores
     histograms: Period = field(default_factory=Period)  # how often to send every layer's histograms to TensorBoard
     dumps: Period = field(default_factory=Period)  # how often to write the latest batch to a file

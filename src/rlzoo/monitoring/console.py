@@ -14,6 +14,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from rlzoo.environment import SUCCESS
 from rlzoo.monitoring.logger import MetricsLogger
 from rlzoo.monitoring.messages import ForgivingOutput
 
@@ -78,6 +79,8 @@ class ProgressDisplay:
         }
         if logger.returns:
             counters["mean return"] = _score(logger.mean_return(logger.config.window))
+        if (success := self._row.get(f"info/{SUCCESS}")) is not None:
+            counters["success"] = f"{success:.0%}"
         return counters
 
     def _metrics(self, names: tuple[str, ...]) -> dict[str, str]:

@@ -103,13 +103,13 @@ class MetricsLogger:
     def add_turn(self, player: str, unrolls: Sequence[UnrollStats], metrics: dict[str, float]) -> None:
         """Note what a player did in a turn. The run's counters already include it."""
         progress = self.progress
-        start = progress.steps - sum(unroll.length * unroll.width for unroll in unrolls)
+        start = progress.steps - sum(unroll.counted for unroll in unrolls)
         self.add(metrics, player)
         for stats in unrolls:
             self.add({f"value/{stream}": mean for stream, mean in stats.values.items()}, player)
             if player == AGENT:
                 self._add_episodes(stats, start)
-                start += stats.length * stats.width
+                start += stats.counted
         if not self._at_first_update and progress.updates > self._at_launch.updates:
             self._at_first_update = replace(progress)
 
@@ -178,6 +178,10 @@ class MetricsLogger:
     def flush_if_many(self) -> None:
         if len(self._episode_table.waiting) >= MANY_EPISODES:
             self.flush()
+
+    def present(self) -> Row:
+        """Return the latest value of every metric, without waiting for a row."""
+        return self.latest | self.recent_info.metrics(self.config.window) | self._counters()
 
     def _counters(self) -> Row:
         row = {

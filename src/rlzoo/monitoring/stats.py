@@ -21,7 +21,7 @@ def stats_of(unroll: Unroll, batch: Unroll, policy: Acting) -> UnrollStats:
     if unroll.traces:
         steps |= _steps_for_records(unroll, batch, list(values))
     arrays = {name: tensor.detach().cpu().numpy() for name, tensor in steps.items()}
-    return UnrollStats(unroll.length, unroll.width, unroll.episodes, values, arrays, unroll.traces)
+    return UnrollStats(unroll.length, unroll.width, unroll.episodes, values, arrays, unroll.traces, unroll.idle_steps)
 
 
 def _steps_for_records(unroll: Unroll, batch: Unroll, streams: list[str]) -> dict[str, Tensor]:

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.images import layout_for
 from rlzoo.networks.layers import cast
 from rlzoo.networks.masks import find_mask
-from rlzoo.networks.own_encoder import BatchNorm, OwnEncoder
+from rlzoo.networks.own_encoder import BatchNorm, OwnEncoder, space_of_inputs
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.streams import Streams
 from rlzoo.spaces import Spaces, matching
@@ -47,6 +47,7 @@ class Acting(nn.Module, ABC):
         rescale_action: whether continuous actions from -1 to 1 are mapped onto their bounds.
         streams: the rewards that it is to have values for.
         predictor_shape: the shape of the layer that `network.predictor_summary` shows it.
+        encoder: a function from the space of the observations to a module, in place of `make_encoder`.
     """
 
     Config: type = NetworkConfig
@@ -64,12 +65,16 @@ class Acting(nn.Module, ABC):
         rescale_action: bool = False,
         streams: Streams | None = None,
         predictor_shape: tuple[int, int] | None = None,
+        encoder: Callable[[Space], nn.Module] | None = None,
     ) -> None:
         super().__init__()
         self.config = config
         self.obs_spaces = obs_spaces
         self.action_space = action_space
         self.predictor_shape = predictor_shape
+        self._encoder_factory = encoder
+        if encoder and type(self).make_encoder is not Acting.make_encoder:
+            raise ConfigError(f"{type(self).__name__} makes its own encoder, so encoder= would not be used.")
         self.dtype = torch.float32  # of the last layers, and so of losses and returns
         self.trunk_dtype = torch.float32  # what the layers below them compute in
         self.state_size = 0
@@ -134,6 +139,8 @@ class Acting(nn.Module, ABC):
 
     def make_encoder(self, config: NetworkConfig, normalize: NormalizeObs | None) -> nn.Module:
         """Return any module from a batch of `self.acting_spaces` to [N, F]. `OwnEncoder` says how it is called."""
+        if self._encoder_factory:
+            return self._encoder_factory(space_of_inputs(config, self.acting_spaces))
         return Encoder(config, self.acting_spaces, normalize, self.predictor_shape)
 
     def build_encoder(self, config: NetworkConfig, entries: Spaces, normalize: NormalizeObs | None) -> Any:

@@ -54,10 +54,10 @@ class OwnEncoder(nn.Module):
     ) -> None:
         super().__init__()
         if not isinstance(module, nn.Module):
-            raise ConfigError(f"make_encoder must return a torch.nn.Module, not {type(module).__name__}.")
+            raise ConfigError(f"An encoder must be a torch.nn.Module, not {type(module).__name__}.")
         self.module = module
         self.takes_dtype = _takes_two_arguments(module)
-        self.is_bare = entries.keys() - {config.action_mask} == {BARE}
+        self.is_bare = _is_bare(config, entries)
         normalizes_itself = any(isinstance(part, Standardizer) for part in module.modules())
         normalized = matching(entries, normalize.keys) if normalize and not normalizes_itself else []
         for name, space in entries.items():
@@ -130,6 +130,15 @@ class OwnEncoder(nn.Module):
         self.forward({name: entry[::stride] for name, entry in rows.items()}, norms[0].running_mean.dtype)  # type: ignore[union-attr]
         for part, mode in modes.items():
             part.training = mode
+
+
+def space_of_inputs(config: NetworkConfig, entries: Spaces) -> Space:
+    """Return the space of one of the observations that a module is called with."""
+    return entries[BARE] if _is_bare(config, entries) else spaces.Dict(list(entries.items()))
+
+
+def _is_bare(config: NetworkConfig, entries: Spaces) -> bool:
+    return entries.keys() - {config.action_mask} == {BARE}
 
 
 def _takes_two_arguments(module: nn.Module) -> bool:

@@ -67,4 +67,8 @@ def _cut_at_episode_ends(unroll: Unroll) -> tuple[Tensor, Tensor]:
     episode_counts = episode_of_step[-1] + 1
     sources = torch.arange(unroll.width).repeat_interleave(episode_counts)
     episode_of_segment = torch.cat([torch.arange(count) for count in episode_counts.tolist()])
-    return sources, episode_of_step[:, sources] == episode_of_segment
+    in_segment = episode_of_step[:, sources] == episode_of_segment
+    if unroll.valid is None:
+        return sources, in_segment
+    is_real = (in_segment & unroll.valid[:, sources]).any(0)  # a step that only resets is a segment of its own
+    return sources[is_real], in_segment[:, is_real]

@@ -3,6 +3,7 @@
 import logging
 import pickle
 from dataclasses import field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,13 @@ from rlzoo.runs.log_files import furthest_step
 from rlzoo.runs.migrations import FORMAT, OLDEST_FORMAT, upgrade
 from rlzoo.runs.periodic import Period
 from rlzoo.runs.writing import replacing
+from rlzoo.runtime import system
 from rlzoo.schema import Positive, Whole, settings
 
 log = logging.getLogger(__name__)
 
 NEWEST = "newest"
+BEST = "best"
 ARCHIVE = "archive"
 _NAMES = "step_" + "[0-9]" * 12 + ".pt"
 
@@ -34,34 +37,43 @@ class CheckpointConfig(Period):
 
 def save(run_dir: Path, step: int, state: dict[str, Any], keep: int | None, in_place_of: int | None = None) -> None:
     """Write the checkpoint of `step`. Then remove that of the step `in_place_of`, and all but the newest `keep`."""
-    _write(run_dir / Folders.CHECKPOINTS / _name(step), state)
+    write(run_dir / Folders.CHECKPOINTS / _name(step), state)
     if in_place_of is not None and in_place_of != step:
-        (run_dir / Folders.CHECKPOINTS / _name(in_place_of)).unlink(missing_ok=True)
+        system.remove_file(run_dir / Folders.CHECKPOINTS / _name(in_place_of))
     if keep:
         for old in listed(run_dir)[:-keep]:
-            old.unlink()
+            system.remove_file(old)
 
 
 def archive(run_dir: Path, step: int, state: dict[str, Any]) -> None:
-    _write(run_dir / Folders.CHECKPOINTS / ARCHIVE / _name(step), state)
+    write(run_dir / Folders.CHECKPOINTS / ARCHIVE / _name(step), state)
+
+
+def best_path(run_dir: Path) -> Path:
+    return run_dir / Folders.CHECKPOINTS / f"{BEST}.pt"
 
 
 def _name(step: int) -> str:
     return f"step_{step:012d}.pt"
 
 
-def _write(path: Path, state: dict[str, Any]) -> None:
-    plain_values.check(state)
+def write(path: Path, state: dict[str, Any]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         for abandoned in path.parent.glob(".*.partial"):  # left by a kill during a save
             abandoned.unlink()
-        with replacing(path) as file:
-            torch.save({"format": FORMAT, **state}, file)
+        dump(path, state)
     except (OSError, RuntimeError) as error:
         raise RunError(
             f"Could not write {path}: {error.__context__ or error}. Earlier checkpoints are kept."
         ) from error
+
+
+def dump(path: Path, state: dict[str, Any]) -> None:
+    """Write one file, whole or not at all, and touch nothing beside it."""
+    plain_values.check(state)
+    with replacing(path) as file:
+        torch.save({"format": FORMAT, **state}, file)
 
 
 def listed(run_dir: Path) -> list[Path]:
@@ -75,7 +87,7 @@ def newest(run_dir: Path) -> Path | None:
     return max([*listed(run_dir), *archived], key=lambda path: path.name, default=None)
 
 
-def find(source: str | Path, name: str | Path | None = NEWEST) -> Path:
+def find(source: str | PathLike[str], name: str | Path | None = NEWEST) -> Path:
     """Return the checkpoint meant by a file, or by a run folder and a step or name within it.
 
     None as `name` is for a user who wants a run's result and has not said which checkpoint. That is the newest too,
@@ -95,6 +107,12 @@ def find(source: str | Path, name: str | Path | None = NEWEST) -> Path:
         _check_is_trained(path, latest)
     if name is None or name == NEWEST:
         return latest
+    if name == BEST:
+        if not best_path(path).is_file():
+            raise ConfigError(
+                f"{path} has no best checkpoint, which is chosen by the periodic tests. Train with test.every_steps=N."
+            )
+        return best_path(path)
     wanted = _name(int(str(name))) if str(name).isdecimal() else name
     for candidate in (
         path / Folders.CHECKPOINTS / wanted,
@@ -122,7 +140,7 @@ def _check_is_trained(run_dir: Path, checkpoint: Path) -> None:
         log.warning("%s reached step %s, but was last saved at step %s.", run_dir, f"{furthest:,}", f"{step:,}")
 
 
-def read(path: Path, *, lazily: bool = False) -> dict[str, Any]:
+def read(path: Path, *, lazily: bool = False, quietly: bool = False) -> dict[str, Any]:
     """Return a checkpoint's contents. Read `lazily`, only the tensors that are used come into memory."""
     try:
         state = plain_values.load(path, lazily=lazily)
@@ -141,5 +159,6 @@ def read(path: Path, *, lazily: bool = False) -> dict[str, Any]:
     if not isinstance(state.get("progress"), dict) or not isinstance(state["progress"].get("steps"), int):
         raise ConfigError(f"{path} is not an rlzoo checkpoint.")
     upgrade(state)
-    log.info("Loaded step %s from %s.", f"{state['progress']['steps']:,}", path)
+    if not quietly:
+        log.info("Loaded step %s from %s.", f"{state['progress']['steps']:,}", path)
     return state

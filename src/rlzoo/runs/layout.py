@@ -19,4 +19,5 @@ class Folders(StrEnum):
     LEVELS = "levels"
     DUMPS = "dumps"
     RECORDS = "records"
+    VIDEOS = "videos"
     TRACKER = "tracker"

@@ -98,6 +98,11 @@ def _add_no_tracker(state: State) -> None:
     state["config"]["tracker"] = {"name": "none"}
 
 
+def _note_that_spaces_are_unknown(state: State) -> None:
+    """They are then taken from the environment."""
+    state["spaces"] = None
+
+
 # What turns each format into the next.
 _UPGRADES: dict[int, list[Callable[[State], None]]] = {
     2: [
@@ -108,6 +113,7 @@ _UPGRADES: dict[int, list[Callable[[State], None]]] = {
         _move_acers_networks,
         _rename_slots,
         _add_no_tracker,
+        _note_that_spaces_are_unknown,
     ],
 }
 OLDEST_FORMAT = min(_UPGRADES)

@@ -13,7 +13,8 @@ from typing import IO, NamedTuple
 from filelock import BaseFileLock
 
 from rlzoo.errors import ConfigError
-from rlzoo.runs.locks import try_lock
+from rlzoo.runs.locks import release_and_remove, try_lock
+from rlzoo.runtime import system
 
 
 class _Claim(NamedTuple):
@@ -71,7 +72,7 @@ def _partial_file(path: Path) -> Iterator[tuple[Path, IO[bytes]]]:
             yield partial, file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        system.replace_file(partial, path)
     finally:
         _release(path)
         partial.unlink(missing_ok=True)
@@ -100,8 +101,7 @@ def _claim(path: Path) -> bool:
 
 def _release(path: Path) -> None:
     if claim := _claims.pop(path.absolute(), None):
-        _hidden(path, "lock").unlink(missing_ok=True)
-        claim.lock.release()
+        release_and_remove(claim.lock, _hidden(path, "lock"))
 
 
 @atexit.register

@@ -1,7 +1,9 @@
 """Settings for a whole process, and so only for those that rlzoo owns."""
 
 import gc
+import io
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,6 +26,12 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def print_any_text() -> None:
+    """Have `print` escape what the output's encoding lacks. On Windows, that of a file or a pipe is not UTF-8."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def tune() -> None:

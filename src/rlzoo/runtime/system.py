@@ -138,6 +138,10 @@ READER_SECONDS = 10.0  # how long to wait for another program to close a file
 _JUNCTION_TAG = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT, which `stat` has only on Windows
 
 
+def replace_file(source: Path, target: Path) -> None:
+    _once_closed(lambda: source.replace(target))
+
+
 def remove_file(path: Path) -> None:
     """Remove a file, if it is there."""
     _once_closed(lambda: path.unlink(missing_ok=True))

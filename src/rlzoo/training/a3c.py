@@ -18,6 +18,7 @@ from rlzoo.backends.collector import BackendConfig
 from rlzoo.backends.hogwild import Hogwild
 from rlzoo.backends.inline import Inline
 from rlzoo.backends.shared_ring import SharedRing
+from rlzoo.config.objects import Objects, in_use
 from rlzoo.config.run import RunConfig
 from rlzoo.curricula.curriculum import Curriculum, Stage
 from rlzoo.errors import ConfigError
@@ -145,12 +146,14 @@ class TrainForARound:
         return trainer.train_until(self.begun, self.last_step, deadline), trainer.collector.asked
 
     def _build(self, actor: Actor) -> WorkerTrainer:
-        config, added_parts = pickle.loads(self.setup)
+        config, added_parts, encoder = pickle.loads(self.setup)
         for group, name, part in added_parts:
             registry.register(group, name)(part)
         config = replace(config, num_envs=len(actor.env_indices), threads=1)
         progress = replace(self.begun)
-        player = build_player(config, build_policy(config, actor.envs, torch.device("cpu")), progress)
+        with Objects(encoder=encoder).in_use():
+            policy = build_policy(config, actor.envs.obs_spaces, actor.envs.action_space, torch.device("cpu"))
+        player = build_player(config, policy, progress)
         collector = Inline(BackendConfig(), actor.job, [actor])
         collector.tracing = config.log.tracing
         curriculum = Curriculum(None, Stage(player, collector, None, progress, Players(config, player)))
@@ -177,7 +180,7 @@ class Supervisor(Trainer):
 
     def __init__(self, trainer: Trainer, config: RunConfig) -> None:
         super().__init__(trainer.curriculum, trainer.collector, trainer.progress)
-        self.setup = cloudpickle.dumps((config, _added_parts(config)))
+        self.setup = cloudpickle.dumps((config, _added_parts(config), in_use().encoder))
         self.max_steps = config.max_steps
 
     def run(self, log: Log, chores: Sequence[Chore], should_stop: Callable[[], bool]) -> None:

@@ -34,13 +34,14 @@ class Tester:
         if self.config.test.ever:
             self._meeting = distributed.Meeting()
 
-    def test(self, logger: MetricsLogger, window: Window | None) -> None:
-        """Give each student's result to `logger`, unless a signal comes first."""
-        if distributed.rank() == 0:
-            for name, result in self._test_students(window).items():
-                logger.add(result.metrics(), name)
+    def test(self, logger: MetricsLogger, window: Window | None) -> Evaluation | None:
+        """Give each student's result to `logger`, and return the agent's, unless a signal comes first."""
+        results = self._test_students(window) if distributed.rank() == 0 else {}
+        for name, result in results.items():
+            logger.add(result.metrics(), name)
         if self._meeting:
             self._meeting.wait()
+        return results.get(AGENT)
 
     def close(self) -> None:
         if self._meeting:

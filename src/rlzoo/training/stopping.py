@@ -15,13 +15,22 @@ class Agreement:
         self._signals = signals
         self._seconds = progress.seconds
         self._signal: str | None = None
+        self._own_request: str | None = None
+        self.request: str | None = None  # the reason for which some learner wants the run to end
 
     def update(self) -> None:
         """Take the first learner's clock, and any learner's signal. Every learner must call it."""
-        own = (self._progress.seconds, self._signals.received)
-        seconds, signals = zip(*distributed.all_gather(own), strict=True)
+        own = (self._progress.seconds, self._signals.received, self._own_request)
+        seconds, signals, requests = zip(*distributed.all_gather(own), strict=True)
         self._seconds = seconds[0]
         self._signal = next(filter(None, signals), None)
+        self.request = next(filter(None, requests), None)
+
+    def ask_to_end(self, reason: str) -> None:
+        """A learner that is alone need not wait for an `update`."""
+        self._own_request = self._own_request or reason
+        if distributed.world_size() == 1:
+            self.request = self._own_request
 
     def seconds(self) -> float:
         """Return the run's seconds of training, as of the last `update`."""
@@ -48,6 +57,8 @@ class Limits:
         """Return the name of the limit or signal that ends the launch, if one does."""
         if self.progress.steps >= self.progress.total_steps:
             return "total_steps"
+        if self.agreement.request:
+            return self.agreement.request
         if self.progress.steps >= self.last_step:
             return "max_steps"
         if self.agreement.signal:

@@ -66,6 +66,8 @@ def start_from(source: str, config: RunConfig, player: Player) -> None:
         _take_what_fits(saved, player)
     _check_computes_alike(state["config"], config)
     if config.init_optimizer:
+        if "optimizer" not in saved:
+            raise ConfigError(f"init_optimizer=true needs a whole checkpoint, and {source} holds only an agent.")
         changes = part_changes("optimizer", state["config"]["optimizer"], config.optimizer, "optimizer")
         if change := next(changes, None):
             raise ConfigError(f"init_optimizer=true needs {change.key}={change.saved}, as in that run.")

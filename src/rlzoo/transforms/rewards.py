@@ -70,10 +70,13 @@ class NormalizeReward(Transform):
     def fit(self, unroll: Unroll) -> None:
         least_width = self.moments.variance.sqrt().clamp(min=1)
         rewards = without_outliers(unroll.reward.flatten(), least_width, OUTLIER_WIDTHS)
-        self.reward_moments.update(rewards)
+        counted = slice(None) if unroll.valid is None else unroll.valid_steps.to(rewards.device)
+        if not len(rewards[counted]):
+            return
+        self.reward_moments.update(rewards[counted])
         rewards = rewards.view_as(unroll.reward)
         returns = running_sums(rewards, self.gamma, ~unroll.ended, self.running_return, unroll.env_indices)
-        self.moments.update(returns.flatten())
+        self.moments.update(returns.flatten()[counted])
 
     def restart(self) -> None:
         self.running_return.zero_()

@@ -21,6 +21,10 @@ from rlzoo.transforms.rnd import RNDConfig
 
 # The keys that the rules here can name. Others are judged without the cost of making an environment.
 SECTIONS = ("network.", "intrinsic.", "preprocess.", "algo.duelling_samples")
+OF_THE_ENCODER = (
+    "convs small_convs pad_images padded_trunk conv_init image_layers image_layer_activation embedding vector_layers "
+    "joint_layers predictor_summary"
+)
 IMAGE = "an image in the observation"
 NOT_AN_IMAGE = "an entry of the observation that is not an image"
 
@@ -31,6 +35,7 @@ def network_needs(config: RunConfig, obs_spaces: Spaces, action_space: Space) ->
     if isinstance(bonus := built_in_settings(config, "intrinsic"), BonusConfig):
         yield from under("intrinsic", _bonus_needs(bonus, obs_spaces))
     if network := built_in_settings(config, "network"):
+        yield from under("network", [Need(OF_THE_ENCODER, "the built-in encoder", met=not config.encoder)])
         yield from under("network", _encoder_needs(network, obs_spaces))
         yield from under("network", _head_needs(network, action_space))
         yield from _scaling_needs(config, network, obs_spaces)
