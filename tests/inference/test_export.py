@@ -11,6 +11,7 @@ from rlzoo.inference.exporting import export
 from rlzoo.networks.patches import MIN_BATCH
 from rlzoo.runtime import machine
 from rlzoo.runtime.seeds import open_uniforms
+from rlzoo.spaces import map_leaves, named_leaves
 
 from helpers import python, toy
 
@@ -26,6 +27,7 @@ CASES = {
     "normalised_image": [*toy("Cue", obs="image", action="continuous"), "preprocess=[normalize_obs,rescale_action]"],
     "acer_padded_trunk": [*toy("Cue", obs="image"), "algo=acer", "network.padded_trunk=plain"],
     "beta": [*toy("Cue", action="continuous"), "network.continuous=beta"],
+    "nested_masked": toy("Workshop", mask="obs"),
     "atari": ["env=pong", "precision=fp32", "network.image_layers=[32]", "network.activation=tanh"],
 }
 WITHOUT_RLZOO = """
@@ -57,7 +59,7 @@ def play(agent, rows):
         agent.rng = np.random.default_rng(step)
         uniform = np.zeros(shape) if greedy else open_uniforms(np.random.default_rng(step), *shape)
         inputs.append(({name: torch.from_numpy(entry) for name, entry in obs.items()}, torch.from_numpy(uniform)))
-        actions.append(torch.from_numpy(agent.act(obs, greedy=greedy)))
+        actions.append(map_leaves(torch.from_numpy, agent.act(obs, greedy=greedy)))
     return inputs, actions
 
 
@@ -73,10 +75,14 @@ def test_programs_act_as_their_agents_do_where_rlzoo_cannot_be_imported():
         inputs, actions = zip(*(play(agent, rows) for rows in (1, 3, MIN_BATCH + 1)), strict=True)
         torch.save(inputs, f"{name}.inputs")
         expected[name] = [action for episode in actions for action in episode]
-        assert len(expected[name][-1].unique(dim=0)) > 1, name
+        assert all(len(part.unique(dim=0)) > 1 for _, part in named_leaves(expected[name][-1])), name
     assert {-2.0, 2.0} & set(torch.cat(expected["clipped_predicted_spread"]).flatten().tolist())
     python("-c", WITHOUT_RLZOO, *CASES, fresh=True)
     torch.testing.assert_close({name: torch.load(f"{name}.actions") for name in CASES}, expected)
+    files = {"rlzoo.json": ""}
+    torch.export.load("nested_masked.pt2", extra_files=files)
+    described = json.loads(files["rlzoo.json"])
+    assert (described["action/tool"]["dtype"], described["action/force"]["shape"]) == ("int64", [1])
 
 
 @pytest.mark.slow

@@ -130,6 +130,16 @@ def test_a_beta_on_a_gru():
 
 
 @pytest.mark.slow
+def test_each_part_of_a_nested_action_is_an_output():
+    outputs = {
+        "action/move/0": lambda action: action["move"][0],
+        "action/move/1": lambda action: action["move"][1],
+        "action/gear": lambda action: action["gear"],
+    }
+    assert_acts_as_its_agent(exported(*static("nested")), BARE, outputs)
+
+
+@pytest.mark.slow
 def test_atari_that_was_trained_in_bf16():
     run = exported("env=pong", "precision=bf16", "network.image_layers=[32]")
     described = assert_acts_as_its_agent(run, BARE, WHOLE)
