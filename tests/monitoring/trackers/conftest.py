@@ -4,6 +4,9 @@ from unittest import mock
 
 import pytest
 
+import rlzoo
+from rlzoo.runs import checkpoints
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory):
@@ -32,5 +35,23 @@ def launch():
         for row in rows:
             tracker.add_row(row)
         tracker.close(summary)
+
+    return run
+
+
+@pytest.fixture
+def train_and_rewind():
+    """Return a function that trains, loses the last checkpoint, and resumes. It returns the rows of metrics.jsonl."""
+
+    def run(*tracker):
+        sizes = ["num_envs=4", "unroll_length=16", "total_steps=192", "checkpoint.every_steps=64"]
+        logs = ["log.every_steps=64", "log.videos.every_steps=1000", "log.videos.max_episode_steps=2"]
+        tests = ["test.every_steps=1000", "test.episodes=1"]
+        first = rlzoo.train(
+            "algo=a2c", "env=cartpole", "backend=inline", "run_dir=run", *sizes, *logs, *tests, *tracker
+        )
+        checkpoints.find(first.dir).unlink()
+        rlzoo.train("resume=run", "total_steps=320", "optimizer.lr=0.5", *tracker[1:])
+        return [json.loads(line) for line in (first.dir / "metrics.jsonl").read_text().splitlines()]
 
     return run

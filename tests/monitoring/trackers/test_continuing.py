@@ -85,6 +85,13 @@ def test_a_tracker_or_project_that_is_chosen_later_gets_the_whole_curve(launch):
     assert runs == {"run0": curve(range(1, 254)), "run1": curve(range(1, 253))}
 
 
+def test_a_sweeps_job_is_named_with_its_sweep(launch):
+    Path("sweep").mkdir()
+    tracker = Listing({})
+    launch(tracker, Path("sweep/3"), [])
+    assert tracker.run_name == "sweep/3"
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"run_id": "../run0", "last_steps": {}}'])
 def test_a_damaged_receipt_begins_a_new_run(text, launch):
     runs = {"../run0": []}

@@ -7,9 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import rlzoo
+from rlzoo import registry
 from rlzoo.monitoring.trackers import guarded
 from rlzoo.monitoring.trackers.guarded import Guarded
 from rlzoo.monitoring.trackers.tracker import Tracker
+
+from helpers import assert_equal, weights
 
 CALLS = ["open", "add_row", "add_row", "add_picture", "add_video", "close"]
 
@@ -141,3 +145,14 @@ guard.close(None)
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert result.returncode == 0
     assert "did not finish" in result.stderr
+
+
+@pytest.mark.parametrize("when", ["open", "add_row", "close"])
+def test_training_learns_the_same_beside_a_tracker_that_fails(when, small_run, monkeypatch):
+    failing = type("Failing", (Tracker,), {when: lambda *arguments: 1 / 0})
+    monkeypatch.setitem(registry.parts("tracker"), "failing", failing)
+    sizes = ["num_envs=4", "unroll_length=16", "total_steps=256"]
+    run = rlzoo.train("algo=ppo", "env=cartpole", *sizes, "tracker.name=failing")
+    assert run.summary["status"] == "finished"
+    assert_equal(weights(run.dir), weights(small_run.dir))
+    assert (run.dir / "run.log").read_text().count("The tracker Failing") == 1

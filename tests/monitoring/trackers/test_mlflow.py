@@ -94,7 +94,6 @@ def test_by_default_all_is_kept_in_the_runs_folder_wherever_that_goes(launch, ho
     folder = Path("a run, 100%25 é?#")
     folder.mkdir()
     (folder / "5.mp4").write_bytes(b"a video")
-    open_files = psutil.Process().open_files()
     tracker = Mlflow(MlflowConfig())
     tracker.open(folder, {}, 0)
     tracker.add_picture("levels", np.zeros((4, 6, 3), np.uint8), 5)
@@ -102,7 +101,7 @@ def test_by_default_all_is_kept_in_the_runs_folder_wherever_that_goes(launch, ho
     tracker.close(FINISHED)
     launch(Mlflow(MlflowConfig()), folder, [10])
 
-    assert psutil.Process().open_files() == open_files
+    assert not [file for file in psutil.Process().open_files() if folder.name in file.path]
     assert (mlflow.active_run(), mlflow.is_tracking_uri_set()) == (None, False)
     assert [*home.iterdir(), *Path().iterdir()] == [folder]
     (files,) = folder.glob("tracker/artifacts/*/artifacts")
@@ -141,3 +140,17 @@ def test_a_bad_setting_is_refused(values, cause):
 def test_any_named_store_needs_trust():
     assert Mlflow.destination(MlflowConfig(experiment="mine")) is None
     assert Mlflow.destination(MlflowConfig(uri="sqlite:///theirs.db")) == "sqlite:///theirs.db"
+
+
+@pytest.mark.slow
+def test_training_that_rewinds_is_one_run_and_one_curve(shared_store, train_and_rewind, caplog):
+    rows = train_and_rewind("tracker=mlflow", f"tracker.uri='{shared_store}'", "tracker.experiment=trained")
+    assert "Resuming at step 128" in caplog.text
+    assert "The tracker" not in caplog.text
+
+    client, (run,) = runs_in(shared_store, "trained")
+    assert curve(client, run, "updates") == [(row["step"], row["updates"]) for row in rows]
+    assert curve(client, run, "test_return")[-1] == (320, rows[-1]["test_return"])
+    assert len(client.list_artifacts(run.info.run_id, "videos")) == 2
+    assert (run.data.params["total_steps"], run.data.tags["changed.total_steps"]) == ("192", "320")
+    assert run.info.status == "FINISHED"

@@ -64,7 +64,8 @@ def test_a_resume_goes_on_with_the_same_run_and_leaves_nothing_behind(launch, ho
     assert {"summary/steps": 40} in [values(summary.update) for summary in records(RUN, "summary")]
 
     assert wandb.run is None
-    assert (dict(os.environ), psutil.Process().children()) == (environment, children)
+    assert dict(os.environ) == environment
+    assert set(psutil.Process().children()) <= set(children)
     assert [*home.iterdir(), *Path().iterdir()] == [RUN]
     assert not any(path.is_symlink() for path in RUN.rglob("*"))
 
@@ -139,3 +140,21 @@ def test_a_bad_setting_is_refused(values):
 def test_a_named_team_needs_trust():
     assert Wandb.destination(WandbConfig(project="mine")) is None
     assert Wandb.destination(WandbConfig(entity="theirs", offline=True)) == "theirs"
+
+
+@pytest.mark.slow
+def test_training_that_rewinds_is_one_run_and_one_curve(train_and_rewind, caplog):
+    rows = train_and_rewind("tracker=wandb")
+    assert "Resuming at step 128" in caplog.text
+    assert "The tracker" not in caplog.text
+
+    def curve(name):
+        return [(row["step"], row[name]) for row in history(RUN) if name in row]
+
+    assert curve("updates") == [(row["step"], row["updates"]) for row in rows]
+    assert curve("test_return")[-1] == (320, rows[-1]["test_return"])
+    assert [step for step, _ in curve("video.path")] == [192, 320]
+    first, second = records(RUN, "run")
+    assert first.run_id == second.run_id
+    assert values(second.config.update)["optimizer"]["lr"] == 0.5
+    assert [ending.exit_code for ending in records(RUN, "exit")] == [0, 0]

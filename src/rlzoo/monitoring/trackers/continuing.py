@@ -78,7 +78,9 @@ class Continuing(Tracker, ABC):
     def open(self, run_dir: Path, settings: dict[str, Any], step: int) -> None:
         self.folder = run_dir.absolute() / Folders.TRACKER
         self.folder.mkdir(exist_ok=True)
-        self.run_name = self.config.run_name or run_dir.name
+        is_a_sweeps_job = run_dir.name.isdigit()
+        folder_name = f"{run_dir.parent.name}/{run_dir.name}" if is_a_sweeps_job else run_dir.name
+        self.run_name = self.config.run_name or folder_name
         self._receipt_file = self.folder / f"sent-{digest(self.place())}.json"
 
         earlier = self._read_receipt()
