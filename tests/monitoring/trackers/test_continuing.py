@@ -76,6 +76,16 @@ def test_rows_from_an_outage_go_with_the_next_row_or_launch(launch, caplog):
     assert runs == {"run0": curve(range(1, 7))}
 
 
+def test_rows_that_a_kill_kept_from_arriving_are_sent_again(launch):
+    runs = {}
+    launch(Listing(runs), RUN, [1, 2, 3])
+    del runs["run0"][1:]
+    tracker = Listing(runs)
+    tracker.last_step_received = lambda: 1
+    launch(tracker, RUN, [3, 4], start=2)
+    assert runs == {"run0": curve([1, 2, 3, 4])}
+
+
 def test_a_tracker_or_project_that_is_chosen_later_gets_the_whole_curve(launch):
     runs = {}
     launch(Tracker(None), RUN, range(1, 251))

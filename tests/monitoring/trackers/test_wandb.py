@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+import time
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,19 @@ def test_media_are_sent_and_nothing_about_the_machine_or_the_code(monkeypatch):
     (run,) = records(RUN, "run")
     assert (run.project, run.display_name, run.host, run.git.commit) == ("from-the-environment", "run", "", "")
     assert not [record for kind in ("output", "output_raw", "stats", "environment") for record in records(RUN, kind)]
+
+
+@pytest.mark.slow
+def test_an_offline_row_is_soon_safe_from_a_kill():
+    RUN.mkdir()
+    tracker = Wandb(WandbConfig())
+    tracker.open(RUN, {}, 0)
+    tracker.add_row({"step": 1, "score": 2})
+    deadline = time.monotonic() + 10  # the client's own interval is 15 seconds
+    while not (written := history(RUN)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    tracker.close({})
+    assert written
 
 
 @pytest.mark.slow

@@ -75,6 +75,10 @@ class Continuing(Tracker, ABC):
     def finish(self, summary: dict[str, Any] | None) -> None:
         """End the service's run, if `start` got as far as making one, and release the client."""
 
+    def last_step_received(self) -> int | None:
+        """Return how far the service's copy of a resumed run goes, if a kill can leave it short of the receipt."""
+        return None
+
     def open(self, run_dir: Path, settings: dict[str, Any], step: int) -> None:
         self.folder = run_dir.absolute() / Folders.TRACKER
         self.folder.mkdir(exist_ok=True)
@@ -87,6 +91,8 @@ class Continuing(Tracker, ABC):
         run_id = self.start(earlier.run_id if earlier else None, settings)
         is_same_run = earlier and earlier.run_id == run_id
         self._receipt = earlier if earlier and is_same_run else Receipt(run_id=run_id, last_steps={})
+        if (received := self.last_step_received()) is not None:
+            self._receipt.last_steps = {name: min(sent, received) for name, sent in self._receipt.last_steps.items()}
         self._write_receipt()
 
         rows = map(log_files.metrics_in, log_files.metrics_until(run_dir / Files.METRICS, step))

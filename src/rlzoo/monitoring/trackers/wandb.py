@@ -89,6 +89,10 @@ class Wandb(Continuing):
             log.info("W&B shows the run at %s", self.run.url)
         return self.run.id
 
+    def last_step_received(self) -> int | None:
+        """The client uploads in the background, some seconds after `log` has returned."""
+        return self.run.summary.get("step", -1) if self.run.resumed else None
+
     def send_rows(self, rows: list[Row]) -> None:
         for row in rows:
             self.run.log(row)
@@ -130,6 +134,7 @@ class Wandb(Continuing):
                 symlink=False,  # a run's folder with links to folders resumes only with trust=true
                 finish_timeout=self.timeout_seconds,  # or Python would wait for a lost server on exit
                 finish_timeout_raises=True,
+                x_transaction_log_flush_interval=0.1,  # seconds. A kill loses what an offline run has not written.
             ),
         )
 
