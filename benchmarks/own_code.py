@@ -9,13 +9,11 @@ import time
 from contextlib import chdir
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 import gymnasium
 from contestants import describe_machine, measure, our_command
 
 import rlzoo
-from rlzoo.training.launch import Launch
 
 BY_ID = ("env=gym", "env.id=CartPole-v1")
 IDLE = [lambda status: None]
@@ -29,19 +27,15 @@ def train(*overrides: str, **objects: Any) -> dict[str, Any]:
 def share_of_callback(*overrides: str) -> tuple[float, float]:
     """Return the seconds of a cycle, and those that the loop spends in it on calling an idle callback.
 
-    Whole runs differ by more than a callback costs, so this times the call itself, in a real run.
+    Whole runs differ by more than a callback costs, so in a real run it is called between two that read the clock.
     """
-    call_back = Launch._call_back
-    durations = []
-
-    def timed(launch: Launch) -> None:
-        start = time.perf_counter()
-        call_back(launch)
-        durations.append(time.perf_counter() - start)
-
-    with patch.object(Launch, "_call_back", timed):
-        summary = train(*overrides, callbacks=IDLE)
-    return summary["steps"] / len(durations) / summary["steps_per_second"], statistics.fmean(durations)
+    before, after = [], []
+    summary = train(
+        *overrides,
+        callbacks=[lambda _: before.append(time.perf_counter()), *IDLE, lambda _: after.append(time.perf_counter())],
+    )
+    cycle = summary["steps"] / len(before) / summary["steps_per_second"]
+    return cycle, statistics.fmean(end - start for start, end in zip(before, after, strict=True))
 
 
 def main() -> None:
