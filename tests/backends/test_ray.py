@@ -6,6 +6,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
+import gymnasium
 import psutil
 import pytest
 import torch
@@ -93,6 +94,17 @@ def test_in_lock_step_every_backend_learns_the_same_weights():
     brief = [*LOCK_STEP, "total_steps=1", "backend=inline"]
     one, three = (weights(rlzoo.train(*brief, f"backend.workers={n}").dir) for n in (1, 3))
     torch.testing.assert_close(one, three, rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_closures_for_the_environment_and_the_encoder_reach_an_actor():
+    limit = 3
+    own = {
+        "env": lambda: gymnasium.make("CartPole-v1", max_episode_steps=limit),
+        "encoder": lambda space: torch.nn.Linear(space.shape[0], limit),
+    }
+    run = rlzoo.train("algo=ppo", *ONE, **own, total_steps=32)
+    assert {row["return"] for row in episodes(run.dir)} == {limit}
 
 
 CLUSTER = """

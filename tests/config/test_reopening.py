@@ -88,6 +88,14 @@ def test_the_modules_of_both_environments_are_named():
     assert needs_trust(typed(rlzoo.compose(*words, "test.env.id=mine.tasks:Pole")))
 
 
+@pytest.mark.parametrize(
+    ("env_id", "is_needed"),
+    [("minigrid:MiniGrid-Empty-5x5-v0", False), ("other:MiniGrid-Empty-5x5-v0", True), ("panda_gym:PandaReach", True)],
+)
+def test_naming_the_package_that_an_id_imports_anyway_needs_no_trust(env_id, is_needed):
+    assert needs_trust(typed(rlzoo.compose("env=CartPole-v1", f"test.env.id={env_id}"))) == is_needed
+
+
 def test_a_saved_tuple_cannot_read_an_environment_variable(monkeypatch):
     run = rlzoo.train(*TINY, "env=gym", "env.id=CartPole-v1").dir
     monkeypatch.setenv("PRIVATE", "secret")

@@ -9,7 +9,9 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.wrappers import TimeLimit, TransformReward
+from PIL import Image
 from torch import nn
 
 import rlzoo
@@ -78,6 +80,10 @@ ONE = cartpole()
         (lambda: {"env": cartpole, "env.max_episode_steps": 900}, "cannot lift the limit of 500"),
         (lambda: {"env": cartpole, "encoder": lambda space: 3}, "must be a torch.nn.Module"),
         (lambda: {"env": cartpole, "encoder": make_encoder, "network.vector_layers": [8]}, "built-in encoder"),
+        (lambda: {"env": [cartpole, cartpole]}, "one function, not a list"),
+        (lambda: {"env": cartpole, "encoder": lambda: nn.Flatten()}, "one argument, the observation space"),
+        (lambda: {"env": cartpole, "callbacks": [lambda: None]}, "one argument, the run's status"),
+        (lambda: {"env": cartpole, "callback": print}, "callbacks= take objects"),
         (lambda: {"env": cartpole, "callbacks": [3]}, "A callback is a function"),
         (lambda: {"env": cartpole, "network.activation": nn.ReLU}, "network.activation is a setting"),
     ],
@@ -120,6 +126,71 @@ def test_an_object_that_a_saved_run_has_no_place_for_is_refused(small_run):
 def test_a_factory_without_a_render_mode_can_be_played():
     run = train(env=cartpole)
     assert rlzoo.play(run, env=cartpole, max_episode_steps=2).stat().st_size
+
+
+class Sprites(CartPoleEnv):
+    """Like Flappy Bird and PointMaze, it prepares for drawing only in its constructor."""
+
+    def __init__(self, render_mode=None):
+        super().__init__(render_mode=render_mode)
+        if render_mode:
+            self.sprite = np.full((16, 16, 3), 200, np.uint8)
+
+    def render(self):
+        return self.sprite
+
+
+gymnasium.register("OwnCodeSprites-v0", Sprites)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        lambda: TimeLimit(gymnasium.make("OwnCodeSprites-v0"), 3),
+        partial(gymnasium.make, "OwnCodeSprites-v0"),
+        lambda: gymnasium.make_vec("OwnCodeSprites-v0", 2),
+        lambda: gymnasium.wrappers.vector.RecordEpisodeStatistics(gymnasium.make_vec("OwnCodeSprites-v0", 2)),
+    ],
+    ids=["wrapped", "partial", "vector", "wrapped_vector"],
+)
+def test_an_environment_that_needs_its_render_mode_when_it_is_made_can_be_played(env, small_run):
+    with Image.open(rlzoo.play(small_run, env=env, max_episode_steps=2, output="play.gif")) as gif:
+        assert gif.convert("RGB").getpixel((0, 0)) == (200, 200, 200)
+    assert gymnasium.make("OwnCodeSprites-v0").render_mode is None
+
+
+def by_keywords(**kwargs):
+    return gymnasium.make(kwargs["name"])
+
+
+def by_default(name="Acrobot-v1"):
+    return gymnasium.make(name)
+
+
+@pytest.mark.parametrize("env", [by_keywords, by_default])
+def test_a_factory_is_neither_called_nor_labelled_without_its_kwargs(env):
+    config = rlzoo.compose(env=env, **{"env.kwargs.name": "CartPole-v1"})
+    assert config.env.id == f"<{env.__name__}>"
+
+
+def test_a_size_that_the_user_binds_is_kept():
+    make = partial(gymnasium.make_vec, "CartPole-v1")
+    assert rlzoo.compose(env=partial(make, num_envs=3)).num_envs == 3
+    assert rlzoo.compose(env=make, **{"env.kwargs.num_envs": 3}).num_envs == 3
+
+
+def test_vector_factories_of_different_ids_are_different_tasks():
+    for name in ("CartPole-v1", "Acrobot-v1"):
+        assert name in rlzoo.compose(env=partial(gymnasium.make_vec, name)).env.id
+
+
+def test_scoring_the_best_agent_on_the_episodes_that_chose_it_warns(caplog):
+    run = train(env="cartpole", test={"every_steps": 128, "episodes": 2})
+    rlzoo.evaluate(run, checkpoint="best", episodes=2, seed=5)
+    assert "flatter" not in caplog.text
+    score = rlzoo.evaluate(run, checkpoint="best", episodes=2).mean
+    assert score == max(row["test_return"] for row in metrics(run.dir) if "test_return" in row)
+    assert "flatter" in caplog.text
 
 
 def test_callbacks_see_every_cycle_and_can_log_and_stop():

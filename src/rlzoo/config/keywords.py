@@ -33,7 +33,7 @@ def _written(value: Any, key: str) -> str:
             return f"{{{','.join(items)}}}"
     raise ConfigError(
         f"{key} is a setting, which takes numbers, text, lists and dictionaries, not {value!r}. "
-        "Objects go in a function that you pass as env= or encoder=."
+        "Only env=, encoder= and callbacks= take objects."
     )
 
 

@@ -5,6 +5,7 @@ are at hand while `Objects.in_use` lasts. They are never saved, and so a saved r
 """
 
 import copy
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -30,6 +31,16 @@ def is_label(name: object) -> bool:
     return isinstance(name, str) and name.startswith("<")
 
 
+def takes_one_argument(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:  # also for what cannot be called
+        return False
+    except ValueError:  # some built-in functions have no signature
+        pass
+    return True
+
+
 @dataclass(frozen=True)
 class Objects:
     env: EnvFactory | None = None
@@ -52,11 +63,11 @@ class Objects:
         finally:
             _in_use.reset(token)
 
-    def labels(self) -> dict[str, str]:
-        """Return what a new run's config has in the objects' places."""
+    def labels(self, *, has_kwargs: bool = False) -> dict[str, str]:
+        """Return what a new run's config has in the objects' places. Under `env.kwargs`, those tell the task."""
         labels: dict[str, str] = {}
         if self.env:
-            labels |= {"env": "gym", "env.id": f"<{self.env.describe()}>"}
+            labels |= {"env": "gym", "env.id": f"<{self.env.name if has_kwargs else self.env.describe()}>"}
         if self.encoder:
             labels["encoder"] = f"<{name_of(self.encoder)}>"
         return labels
@@ -68,7 +79,8 @@ class Objects:
             raise ConfigError("The environment is given twice, by an override and as an object. Leave one out.")
         if self.encoder and given.get("encoder"):
             raise ConfigError("The encoder is given twice, by an override and as an object. Leave one out.")
-        return as_overrides(self.labels()) if given.get("resume") in (None, AUTO) else []
+        has_kwargs = any(override.key_or_group.startswith("env.kwargs") for override in given.assignments())
+        return as_overrides(self.labels(has_kwargs=has_kwargs)) if given.get("resume") in (None, AUTO) else []
 
     def check_used_by(self, env: dict[str, Any], encoder: str | None) -> None:
         """Refuse an object for which a config, of which these are two keys, has no place."""
@@ -119,8 +131,10 @@ def _encoder_factory(encoder: Any) -> EncoderFactory:
             raise ConfigError(f"Cannot import encoder={encoder}: {error}. It is named as MODULE:NAME.") from error
     if isinstance(encoder, nn.Module):
         return _Copier(encoder)
-    if not callable(encoder):
-        raise ConfigError(f"encoder must be a function from the observation space to a module, not {encoder!r}.")
+    if not takes_one_argument(encoder):
+        raise ConfigError(
+            f"encoder must be a module, or a function of one argument, the observation space, not {encoder!r}."
+        )
     return encoder
 
 

@@ -9,7 +9,7 @@ import gymnasium
 from rlzoo import schema
 from rlzoo.config.objects import in_use, is_label
 from rlzoo.config.run import RunConfig, choose
-from rlzoo.envs.gym_ids import split_id
+from rlzoo.envs.gym_ids import package_of, split_id
 from rlzoo.envs.gym_wrappers import NamedWrapper
 from rlzoo.errors import ConfigError
 
@@ -64,6 +64,9 @@ def _may_name_code(env: dict[str, Any], key: str) -> bool:
 
 
 def _of_an_env(module: str, name: str, imported: set[str]) -> Iterator[str]:
+    package = package_of(name)
+    if package and package.module == module and not name.isidentifier():
+        return  # the id alone would import the same package, and it cannot be the name of a function there
     if module not in imported:
         yield _importing(module)
     elif name not in gymnasium.registry and (member := _member(module, name)) and not _is_a(member, gymnasium.Env):

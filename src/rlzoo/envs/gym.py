@@ -95,14 +95,18 @@ class Gym(LevelFamily):
             envs = VectorEnvs(cast("list[VectorEnv]", made), self.config)
         else:
             envs = GymEnvs(iter(cast("list[gymnasium.Env]", made)).__next__, num_envs, self.config)
-        if isinstance(made[0], VectorEnv) and not self.factory.takes("num_envs"):
+        if isinstance(made[0], VectorEnv) and not self._chooses_the_size:
             envs.own_size = size
         return envs
+
+    @property
+    def _chooses_the_size(self) -> bool:
+        return self.factory.takes_a_size and "num_envs" not in self.config.kwargs
 
     def _make(self, num_envs: int, render: bool) -> AnyEnv:
         kwargs: dict[str, Any] = deepcopy(self.config.kwargs) | ({"render_mode": "rgb_array"} if render else {})
         try:
-            size = {"num_envs": num_envs} if self.factory.takes("num_envs") else {}
+            size = {"num_envs": num_envs} if self._chooses_the_size else {}
             env = self.factory(**size | kwargs)
         except ConfigError:
             raise

@@ -13,6 +13,7 @@ import gymnasium
 from gymnasium.utils import EzPickle
 from gymnasium.vector import VectorEnv
 
+from rlzoo.envs.gym_drawing import made_to_draw
 from rlzoo.errors import ConfigError
 
 AnyEnv = gymnasium.Env | VectorEnv
@@ -28,21 +29,30 @@ class EnvFactory:
     def takes(self, argument: str) -> bool:
         return argument in inspect.signature(self.function).parameters
 
+    @property
+    def takes_a_size(self) -> bool:
+        """Whether it leaves `num_envs` to the caller. One that `partial` has bound is the user's choice."""
+        is_bound = isinstance(self.function, partial) and "num_envs" in self.function.keywords
+        return self.takes("num_envs") and not is_bound
+
     def __call__(self, **kwargs: Any) -> AnyEnv:
-        draws = "render_mode" in kwargs and not self.takes("render_mode")
-        render_mode = kwargs.pop("render_mode") if draws else None
+        if "render_mode" in kwargs and not self.takes("render_mode"):
+            render_mode = kwargs.pop("render_mode")
+            return made_to_draw(partial(self._checked, kwargs), render_mode)
+        return self._checked(kwargs)
+
+    def _checked(self, kwargs: dict[str, Any]) -> AnyEnv:
         env = self.function(**kwargs)
         if not isinstance(env, AnyEnv):
             raise ConfigError(f"{self.name} must return a gymnasium.Env or a VectorEnv, not {_type_name(env)}.")
-        if render_mode in env.metadata.get("render_modes", ()):
-            env.unwrapped.render_mode = render_mode  # which environments read when they are asked to draw
         return env
 
     def describe(self) -> str:
         """Return a name by which reports tell this task from others. A function's own name may say nothing."""
-        if isinstance(self.function, type) or self.takes("num_envs") or _needs_arguments(self.function):
+        size = {"num_envs": 1} if self.takes_a_size else {}
+        if isinstance(self.function, type) or _may_need_more(self.function, size):
             return self.name
-        with closing(self()) as env:
+        with closing(self(**size)) as env:
             task = env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
         return task if self.name in ("lambda", type(env).__name__) else f"{task} from {self.name}"
 
@@ -57,6 +67,8 @@ def as_factory(env: Any) -> EnvFactory:
         )
     if isinstance(env, gymnasium.Env):
         return EnvFactory(partial(pickle.loads, _copyable(env)), type(env).__name__)
+    if isinstance(env, list | tuple):
+        raise ConfigError("env takes one function, not a list. It is called for each of the `num_envs` environments.")
     if not callable(env):
         raise ConfigError(f"env must be a name, or a class or factory of a gymnasium.Env, not {_type_name(env)}.")
     return EnvFactory(env, name_of(env))
@@ -83,12 +95,15 @@ def _copyable(env: gymnasium.Env) -> bytes:
         raise ConfigError(f"This environment cannot be copied for each actor: {error}. {USE_A_FUNCTION}") from error
 
 
-def _needs_arguments(function: Callable[..., Any]) -> bool:
+def _may_need_more(function: Callable[..., Any], kwargs: dict[str, Any]) -> bool:
+    """A function with `**kwargs` does not say what it needs, though a `partial` has presumably been given it."""
+    signature = inspect.signature(function)
     try:
-        inspect.signature(function).bind()
+        signature.bind(**kwargs)
     except TypeError:
         return True
-    return False
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    return takes_any and not isinstance(function, partial)
 
 
 def _type_name(value: Any) -> str:

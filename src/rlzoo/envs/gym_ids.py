@@ -81,9 +81,13 @@ def find_spec(name: str) -> EnvSpec:
         raise ConfigError(f"Cannot make {env_id}: {error}{hint}") from error
 
 
+def package_of(env_id: str) -> Package | None:
+    """Return the well-known package whose ids look like this one."""
+    return next((package for package in PACKAGES if re.match(package.ids, env_id, re.IGNORECASE)), None)
+
+
 def _import_the_package_of(env_id: str) -> None:
-    """Import the well-known package whose ids look like this one, which registers them."""
-    package = next((package for package in PACKAGES if re.match(package.ids, env_id, re.IGNORECASE)), None)
+    package = package_of(env_id)
     if not package:
         import_module("ale_py")  # whose ids have no common form
         return

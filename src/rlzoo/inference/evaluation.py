@@ -1,5 +1,6 @@
 """Scoring an agent on whole episodes."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from rlzoo.inference.loading import Request, Source
 from rlzoo.inference.score_files import output_path, write_scores
 from rlzoo.inference.scores import Evaluation
 from rlzoo.inference.sweep_scores import Evaluations, evaluate_each, runs_under
+
+log = logging.getLogger(__name__)
 
 
 def evaluate(run: Source, *overrides: str, output: str | Path | None = None, **options: Any) -> Any:
@@ -30,6 +33,11 @@ def evaluate(run: Source, *overrides: str, output: str | Path | None = None, **o
     if runs and request.checkpoint and Path(str(request.checkpoint)).is_file():
         raise ConfigError(f"checkpoint={request.checkpoint} is one file, but {run} holds several runs.")
     path = None if output is None else output_path(output)
+    if request.checkpoint == "best" and not request.overrides_any("seed"):
+        log.warning(
+            "The best checkpoint was chosen on episodes with these same seeds, so this score may flatter it. "
+            "Pass another seed= for new episodes."
+        )
 
     result: Evaluation | Evaluations
     if runs:

@@ -91,7 +91,7 @@ class Request:
             raise unknown("student", self.player, state["students"])
         player = state["players"][self.player]
         saved = self._with_objects(_without_missing_parts(with_moved_files(state["config"], file)))
-        needs_env = plays or not state["spaces"] or self._overrides_any("env|preprocess|network.action_mask")
+        needs_env = plays or not state["spaces"] or self.overrides_any("env|preprocess|network.action_mask")
         with self.objects.in_use():
             config = self._reopen(saved, needs_env, "device=auto", f"trust={self.trust}")
             # The first weights are thrown away, so they should not use up the caller's random numbers.
@@ -111,7 +111,7 @@ class Request:
     @contextmanager
     def _copy_of(self, agent: Agent, plays: bool) -> Iterator[tuple[RunConfig, Agent]]:
         """The copy has its own memory and random numbers, so the user's agent is left as it was."""
-        if self.checkpoint is not None or self.player != AGENT or self._overrides_any("algo|network|intrinsic"):
+        if self.checkpoint is not None or self.player != AGENT or self.overrides_any("algo|network|intrinsic"):
             raise ConfigError("An Agent is already built, so checkpoint, player, algo and network cannot be chosen.")
         origin = agent.origin or _no_origin(agent, self.objects)
         with self.objects.over(origin.objects).in_use():
@@ -129,7 +129,7 @@ class Request:
         self.objects.check_used_by(config.env, config.encoder)
         return config
 
-    def _overrides_any(self, keys: str) -> bool:
+    def overrides_any(self, keys: str) -> bool:
         return any(re.match(rf"[+~]*({keys})\b", str(line)) for line in self.overrides)
 
     def _with_objects(self, saved: dict[str, Any]) -> dict[str, Any]:

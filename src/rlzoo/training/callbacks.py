@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, SupportsFloat
 
+from rlzoo.config.objects import takes_one_argument
 from rlzoo.errors import ConfigError
 from rlzoo.inference.agent import Agent
 from rlzoo.monitoring.config import ALWAYS_LOGGED
@@ -72,6 +73,6 @@ def checked_callbacks(callbacks: Callback | Iterable[Callback] | None) -> list[C
         return []
     listed = list(callbacks) if isinstance(callbacks, Iterable) and not isinstance(callbacks, str) else [callbacks]
     for callback in listed:
-        if not callable(callback):
-            raise ConfigError(f"A callback is a function that takes the run's status, not {callback!r}.")
+        if not takes_one_argument(callback):
+            raise ConfigError(f"A callback is a function of one argument, the run's status, not {callback!r}.")
     return listed

@@ -79,7 +79,9 @@ def train(
     elif len(overrides) == 1 and isinstance(overrides[0], DictConfig) and only_objects:
         composed = overrides[0]
     else:
-        raise ConfigError("train takes overrides such as 'seed=1', or one config from compose.")
+        raise ConfigError(
+            "train takes overrides such as 'seed=1', or one config from compose. An environment is passed as env=."
+        )
     settings = typed(composed)
     objects.check_used_by(settings.env, settings.encoder)
     with objects.in_use():
