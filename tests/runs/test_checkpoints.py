@@ -81,11 +81,12 @@ def test_a_saved_config_imports_nothing_without_trust(small_run, monkeypatch, tm
     Path("strangers_module.py").write_text("import os; os.mkdir('imported')")
     monkeypatch.syspath_prepend(tmp_path)
     edit_config(small_run.dir, "env", name="gym", id="strangers_module:CartPole-v1")
-    for use in (rlzoo.load, rlzoo.evaluate, rlzoo.play, lambda path: rlzoo.train(f"resume={path}")):
+    for use in (rlzoo.evaluate, rlzoo.play, lambda path: rlzoo.train(f"resume={path}")):
         with pytest.raises(rlzoo.ConfigError, match="trust=true"):
             use(small_run.dir)
+    rlzoo.load(small_run.dir)  # which makes no environment
     assert not Path("imported").exists()
-    rlzoo.load(small_run.dir, trust=True)
+    rlzoo.evaluate(small_run.dir, episodes=1, trust=True)
     assert Path("imported").exists()
 
 
@@ -100,7 +101,8 @@ def test_interpolations_in_a_saved_config_stay_text(small_run, monkeypatch):
 @pytest.mark.parametrize("group", ["env", "network", "algo"])
 def test_a_saved_config_cannot_name_a_callable(small_run, group, changes):
     edit_config(small_run.dir, group, **changes)
-    for use in (rlzoo.load, lambda path: rlzoo.train(f"resume={path}", "trust=true")):
+    open_it = rlzoo.evaluate if group == "env" else rlzoo.load  # `load` never looks at the environment
+    for use in (open_it, lambda path: rlzoo.train(f"resume={path}", "trust=true")):
         with pytest.raises(rlzoo.ConfigError, match="Unknown"):
             use(small_run.dir)
     assert not Path("called").exists()

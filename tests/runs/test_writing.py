@@ -70,6 +70,14 @@ def test_a_pipe_in_place_of_a_log_is_refused(small_run):
         rlzoo.train("resume=small", "total_steps=320")
 
 
+def test_a_best_checkpoint_of_the_users_own_is_not_replaced(small_run):
+    own = Path("small/checkpoints/best.pt")
+    content = rlzoo.load(small_run).save(own).read_bytes()
+    with pytest.raises(rlzoo.ConfigError, match="Rename it first"):
+        rlzoo.train("resume=small", "total_steps=320", "test.every_steps=64")
+    assert own.read_bytes() == content
+
+
 def test_harmless_links_and_trusted_ones_are_allowed(small_run):
     Path("small/checkpoints/best.pt").symlink_to("step_000000000256.pt")
     Path("small/notes").symlink_to(Path.cwd())

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rlzoo.errors import ConfigError
 from rlzoo.inference.agent import Agent
 from rlzoo.runs import checkpoints
 from rlzoo.runs.background import WriteQueue
@@ -15,14 +16,16 @@ _INCIDENTAL = ("every_", "verbose", "num_envs")
 
 
 class BestAgent:
-    def __init__(self, run_dir: Path, config: dict[str, Any], writes: WriteQueue) -> None:
+    def __init__(self, run_dir: Path, config: dict[str, Any], writes: WriteQueue, *, has_tests: bool) -> None:
         """`config` is the run's, resolved. A launch that changes the test starts the contest afresh."""
         self.path = checkpoints.best_path(run_dir)
         self.writes = writes
         self.is_kept = config["checkpoint"]["keep"] != 0
         self.test_return = -math.inf
-        if self.path.exists():
+        if has_tests and self.path.exists():
             saved = checkpoints.read(self.path, lazily=True, quietly=True)
+            if "test_return" not in saved:
+                raise ConfigError(f"The tests would replace {self.path}, which they did not write. Rename it first.")
             if _conditions(saved["config"]) == _conditions(config):
                 self.test_return = saved["test_return"]
 

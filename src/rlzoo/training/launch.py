@@ -80,7 +80,7 @@ class Launch:
         self.display = ProgressDisplay(self.logger, self.limits.seconds_left)
         self.logger.on_row.append(self.display.show_row)
         self.saver = Saver(config, folder.path, trainer, self.logger, self.agreement.seconds)
-        self.best = BestAgent(folder.path, self.saver.resolved_config, self.saver.writes)
+        self.best = BestAgent(folder.path, self.saver.resolved_config, self.saver.writes, has_tests=config.test.ever)
         self.chores.on_test.append(self._note_test)
         self.status = Status(self.logger, self._copy_agent, partial(self.agreement.ask_to_end, "callback"))
 
