@@ -193,6 +193,13 @@ def test_scoring_the_best_agent_on_the_episodes_that_chose_it_warns(caplog):
     assert "flatter" in caplog.text
 
 
+def test_a_run_that_finishes_without_an_update_says_so(caplog):
+    assert train(env="cartpole").summary["updates"]
+    assert "untrained" not in caplog.text
+    assert not train(env="cartpole", warmup_steps=512).summary["updates"]
+    assert "untrained" in caplog.text
+
+
 def test_callbacks_see_every_cycle_and_can_log_and_stop():
     seen = []
 

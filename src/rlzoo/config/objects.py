@@ -107,7 +107,7 @@ def env_labelled(label: str) -> EnvFactory:
         return env
     raise ConfigError(
         f"The environment is missing. This run was given {label} in Python, and objects are not saved. "
-        "Pass it again as env=, or on the command line name it as env.id=MODULE:NAME."
+        "Pass it again as env=. Except to resume, the command line can name it as env.id=MODULE:NAME."
     )
 
 
@@ -119,7 +119,7 @@ def encoder_named(name: str) -> EncoderFactory:
         return _encoder_factory(name)
     raise ConfigError(
         f"The encoder is missing. This run was given {name} in Python, and objects are not saved. "
-        "Pass it again as encoder=, or on the command line name it as encoder=MODULE:NAME."
+        "Pass it again as encoder=. Except to resume, the command line can name it as encoder=MODULE:NAME."
     )
 
 

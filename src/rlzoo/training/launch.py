@@ -229,6 +229,8 @@ class Launch:
 
     def _log_next_commands(self, summary: Summary) -> None:
         log.info("%s at %s after %s steps.", summary["status"].capitalize(), summary["reason"], f"{summary['steps']:,}")
+        if summary["status"] == "finished" and not summary["updates"]:
+            log.warning("The run finished before its first update, so its agent is untrained.")
         if self.config.checkpoint.keep == 0:
             return
         if given := objects.labelled_in(self.config):
