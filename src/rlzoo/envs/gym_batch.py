@@ -1,7 +1,7 @@
 """A batch of Gymnasium environments, stepped in turn."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import field
 from operator import itemgetter
@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 from rlzoo.environment import SUCCESS, EnvActions, Envs, Step
 from rlzoo.envs import gym_contract
+from rlzoo.envs.gym_contract import PLAIN_FLAGS, PLAIN_NUMBERS
 from rlzoo.envs.level_queue import LevelQueue
 from rlzoo.envs.text_picture import text_picture
 from rlzoo.errors import ConfigError
@@ -54,7 +55,7 @@ def random_seeds(rng: np.random.Generator, count: int) -> Levels:
     return rng.integers(2**31, size=(count, 1))
 
 
-def action_of_each(actions: EnvActions, count: int) -> Iterable[Any]:
+def action_of_each(actions: EnvActions, count: int) -> Sequence[Any]:
     """Split a batch of `count` actions into one for each environment, in the form that its `step` takes."""
     if isinstance(actions, dict | tuple):
         return [map_leaves(itemgetter(index), actions) for index in range(count)]
@@ -141,26 +142,49 @@ class GymEnvs(Envs):
         return self._obs
 
     def step(self, actions: EnvActions) -> Step:
-        reward = np.empty(self.num_envs)
-        terminated = np.zeros(self.num_envs, bool)
-        truncated = np.zeros(self.num_envs, bool)
-        episode_infos: dict[int, dict[str, Any]] = {}
+        """A small environment steps in microseconds, so the usual results pass through the loop without a call."""
+        count = self.num_envs
+        rewards = np.empty(count)
+        flags = np.zeros(count, bool), np.zeros(count, bool), np.zeros(count, bool)
         step_infos: dict[int, Any] = {}
-        for index, (env, action) in enumerate(zip(self.envs, action_of_each(actions, self.num_envs), strict=True)):
-            obs, reward[index], is_terminal, is_cut, info = gym_contract.step(env, action)
+        step = Step(self._obs, rewards, *flags, self._final_obs, {}, step_infos)
+        actions = action_of_each(actions, count)
+        assert len(actions) == count, "each environment needs one action"
+        rows = self._obs[BARE] if self._is_one_array and not self._adds_mask else None
+        form = None if rows is None else (rows.dtype, rows.shape[1:])  # of an observation that needs only copying in
+        for index, env in enumerate(self.envs):
+            try:
+                obs, reward, terminated, truncated, info = env.step(actions[index])
+            except (TypeError, ValueError) as error:
+                gym_contract.refuse_wrong_result(error)
+                raise
+            has_plain_flags = type(terminated) in PLAIN_FLAGS and type(truncated) in PLAIN_FLAGS
+            if not (has_plain_flags and type(reward) in PLAIN_NUMBERS and type(info) is dict):
+                reward, terminated, truncated = gym_contract.plain_outcome(reward, terminated, truncated, info)
+            rewards[index] = reward
             step_infos[index] = info
-            if is_terminal or is_cut:
-                terminated[index] = is_terminal
-                truncated[index] = not is_terminal
-                episode_infos[index] = self._episode_info(info)
-                # Both are copied before the reset, which may write to the same array and dictionary.
-                step_infos[index] = dict(info)
-                if not is_terminal:
-                    self._store(obs, info, self._final_obs, index, is_final=True)
-                obs, info = self.begin(index, None)
-            self._store(obs, info, self._obs, index)
-        finished = terminated | truncated
-        return Step(self._obs, reward, terminated, truncated, finished, self._final_obs, episode_infos, step_infos)
+            if terminated or truncated:
+                obs, info = self._end_episode(step, index, obs, info, terminated=terminated)
+            if rows is not None and type(obs) is np.ndarray and (obs.dtype, obs.shape) == form:
+                rows[index] = obs
+            else:
+                self._store(obs, info, self._obs, index)
+        return step
+
+    def _end_episode(self, step: Step, index: int, obs: Any, info: Info, *, terminated: bool) -> tuple[Any, Info]:
+        """Note in `step` how an episode ended, and return the next one's first observation and info."""
+        assert step.info is not None
+        assert step.whole_info is not None
+        step.finished[index] = True
+        step.info[index] = self._episode_info(info)
+        # The info and the observation are copied before the reset, which may write to the same dictionary and array.
+        step.whole_info[index] = dict(info)
+        if terminated:
+            step.terminated[index] = True
+        else:
+            step.truncated[index] = True
+            self._store(obs, info, self._final_obs, index, is_final=True)
+        return self.begin(index, None)
 
     def _episode_info(self, info: Info) -> dict[str, float]:
         keys = self.options.info_keys

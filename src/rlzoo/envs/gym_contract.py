@@ -13,6 +13,10 @@ from rlzoo.errors import ConfigError
 RESET = "reset must take the keywords `seed` and `options`, and return (observation, info)"
 STEP = "step must return (observation, reward, terminated, truncated, info)"
 
+# The types of rewards and flags that need no check.
+PLAIN_NUMBERS = frozenset({float, int, np.float64, np.float32, np.int64})
+PLAIN_FLAGS = frozenset({bool, np.bool_})
+
 
 def refuse(rule: str, found: Any) -> NoReturn:
     raise ConfigError(f"The environment breaks Gymnasium's contract: {rule}. Found: {str(found)[:200]}.") from None
@@ -37,18 +41,18 @@ def reset(env: gymnasium.Env, seed: int | None, options: dict[str, Any] | None) 
     return result
 
 
-def step(env: gymnasium.Env, action: Any) -> tuple[Any, float, bool, bool, Mapping[str, Any]]:
-    try:
-        obs, reward, terminated, truncated, info = env.step(action)
-    except (TypeError, ValueError) as error:
-        # A time limit unpacks the result before it gets here.
-        if "values to unpack (expected 5" in str(error) or _is_none_unpacked_by_a_wrapper(error):
-            refuse(STEP, error)
-        raise
-    if type(info) is not dict and not isinstance(info, Mapping):
+def refuse_wrong_result(error: Exception) -> None:
+    """Refuse the environment if this error arose from unpacking what `step` returned, be it here or in a wrapper."""
+    if "values to unpack (expected 5" in str(error) or _is_none_unpacked_by_a_wrapper(error):
+        refuse(STEP, error)
+
+
+def plain_outcome(reward: Any, terminated: Any, truncated: Any, info: Any) -> tuple[float, bool, bool]:
+    """Check what `step` returned beside the observation, and return the reward and the flags in Python's types."""
+    if not isinstance(info, Mapping):
         refuse("info must be a dictionary", repr(info))
     try:
-        return obs, _number(reward), bool(terminated), bool(truncated), info
+        return _number(reward), bool(terminated), bool(truncated)
     except (TypeError, ValueError):
         refuse("reward must be one number, and terminated and truncated one flag each", (reward, terminated, truncated))
 
@@ -59,7 +63,7 @@ def _is_none_unpacked_by_a_wrapper(error: Exception) -> bool:
     while last and last.tb_next:
         last = last.tb_next
     module = last.tb_frame.f_globals.get("__name__", "") if last else ""
-    return "cannot unpack" in str(error) and (module == __name__ or module.startswith("gymnasium."))
+    return "cannot unpack" in str(error) and module.startswith(("gymnasium.", "rlzoo.envs.gym_"))
 
 
 def _number(reward: Any) -> float:
