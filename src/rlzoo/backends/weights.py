@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from rlzoo.networks.acting import Acting
+from rlzoo.networks.images import ImageEncoder
 from rlzoo.runtime.machine import aligned
 
 
@@ -17,6 +18,7 @@ class WeightBlock:
         self.size = self.offsets[-1]
         self._block = torch.zeros(self.size, dtype=torch.uint8, device=acting.device)
         self._views = self._views_of(self._block)
+        self._image_encoders = [module for module in acting.modules() if isinstance(module, ImageEncoder)]
 
     @torch.no_grad()
     def pack(self, policy: Acting) -> np.ndarray:
@@ -33,7 +35,10 @@ class WeightBlock:
             tensor.data = view.copy_(tensor)
 
     def unpack(self, block: np.ndarray) -> None:
+        """Give the acting policy these weights, which it holds until the next call."""
         self._block.copy_(torch.from_numpy(block))
+        for encoder in self._image_encoders:
+            encoder.follow_frames()
 
     def _views_of(self, block: Tensor) -> list[Tensor]:
         return [

@@ -11,10 +11,11 @@ from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.config import Conv, NetworkConfig
-from rlzoo.networks.layers import ACTIVATIONS, MLP, Convolution
+from rlzoo.networks.increments import Increments
+from rlzoo.networks.layers import ACTIVATIONS, MLP, Convolution, Dense
 from rlzoo.networks.moments import Standardizer
 from rlzoo.networks.padded_trunks import padded_trunk
-from rlzoo.networks.patches import Patches, distinct_cells
+from rlzoo.networks.patches import MIN_BATCH, Patches, distinct_cells
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.spaces import image_layout, shape_of
 
@@ -30,6 +31,7 @@ class ImageEncoder(nn.Module):
     """
 
     order: Tensor
+    increments: Increments | None = None
 
     def __init__(self, config: NetworkConfig, space: Space, normalize: NormalizeObs | None = None) -> None:
         super().__init__()
@@ -61,6 +63,7 @@ class ImageEncoder(nn.Module):
         self.size = self.dense.size
 
         pixels = space.dtype == np.uint8
+        self._is_relu_on_pixels = pixels and bool(convs) and config.activation == activation == "relu"
         self.scale = config.pixel_scale if pixels else 1.0
         self.shift = config.pixel_shift if pixels else 0.0
         self.standardizer = None
@@ -70,6 +73,8 @@ class ImageEncoder(nn.Module):
 
     def forward(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         cells = self.cells(images)
+        if self.increments and len(cells) < MIN_BATCH:  # larger batches gain as much from distinct patches
+            return self.increments.forward(cells, dtype)
         convs = cast("list[Convolution]", [*self.convs])
         if self.trunk is not None:
             x = self.trunk(self._scaled(cells, dtype).permute(0, 3, 1, 2))
@@ -86,6 +91,12 @@ class ImageEncoder(nn.Module):
         for conv in convs:
             x = self.activation(conv.slide(x))
         return self.dense.forward(x.flatten(1))
+
+    def follow_frames(self) -> None:
+        """In an actor: compute only what changes from one call to the next. Call it anew whenever weights change."""
+        layers = cast("list[Dense]", [*self.convs, *self.dense])
+        if self._is_relu_on_pixels and Increments.suits(layers, math.prod(self.grid)):
+            self.increments = Increments(layers, self._scaled)
 
     def _scaled(self, cells: Tensor, dtype: torch.dtype, places: Tensor | None = None) -> Tensor:
         if self.standardizer:
