@@ -7,9 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlzoo.envs.atari.source import Atari, AtariConfig
+from rlzoo.networks import products
 from rlzoo.networks.config import NetworkConfig
 from rlzoo.networks.images import ImageEncoder
-from rlzoo.networks.patch_kernels import name_windows
+from rlzoo.networks.layers import Dense, hidden_weight
+from rlzoo.networks.patch_kernels import name_pairs, name_windows
 from rlzoo.networks.patches import MIN_BATCH, Patches, distinct_cells
 from rlzoo.networks.preprocess import NormalizeObs
 
@@ -49,7 +51,9 @@ def test_in_any_layout_a_pixel_reaches_exactly_the_windows_that_cover_it(shape):
 
 @settings(max_examples=25)
 @given(
-    convs=st.lists(st.tuples(st.integers(1, 5), st.integers(1, 4), st.integers(1, 2)), min_size=1, max_size=3),
+    convs=st.lists(
+        st.tuples(st.sampled_from([1, 5, 32, 33]), st.integers(1, 4), st.integers(1, 2)), min_size=1, max_size=3
+    ),
     shape=st.sampled_from([(4, 24, 24), (23, 26, 3), (25, 24)]),
     clutter=st.sampled_from([0, 0.002, 0.02, 0.2]),
     normalize=st.booleans(),
@@ -57,7 +61,7 @@ def test_in_any_layout_a_pixel_reaches_exactly_the_windows_that_cover_it(shape):
 )
 def test_distinct_patches_equal_dense_convolutions(convs, shape, clutter, normalize, activation):
     torch.manual_seed(0)
-    config = NetworkConfig(convs=convs, image_layers=[3], activation=activation)
+    config = NetworkConfig(convs=convs, image_layers=[3, 2], activation=activation)
     encoder = ImageEncoder(config, Box(0, 255, shape, np.uint8), NormalizeObs() if normalize else None).double()
     images = ((torch.rand(32, *shape) < clutter) * torch.randint(1, 3, (32, *shape)) * 100 + 7).to(torch.uint8)
     encoder.fit(images[None, :9])
@@ -78,6 +82,23 @@ def test_distinct_patches_equal_dense_convolutions_on_real_frames(game, dtype, t
     assert len(patches.table) < 0.2 * patches.ids.size
     for actual, expected in zip(*(outputs_and_gradients(encoder, images, dtype, n) for n in (48, 12)), strict=True):
         assert (actual - expected).norm() <= tolerance * expected.norm()
+
+
+def test_a_row_is_multiplied_once_for_each_position_that_it_has_in_a_window():
+    layer = Dense(hidden_weight(5, 3 * 32, "orthogonal")).double()
+    torch.nn.init.normal_(layer.bias)
+    table = torch.randn(4, 32, dtype=torch.float64, requires_grad=True)
+    windows = np.array([[0, 0, 1], [0, 2, 1], [3, 2, 1], [0, 0, 1]], np.uint32)
+    assert name_pairs(windows, len(table))[2].tolist() == [2, 2, 1]
+
+    actual = products.apply_layer(layer, table, windows, dense_windows=4)
+    expected = layer(table[windows.astype(np.int64)].flatten(1))
+    torch.testing.assert_close(actual, expected)
+    seed = torch.randn_like(expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y, [table, *layer.parameters()], seed) for y in (actual, expected))
+    )
+    assert products.apply_layer(layer, table, windows[1:3], dense_windows=1) is None
 
 
 def test_noise_is_left_to_the_dense_form():

@@ -85,12 +85,21 @@ class ImageEncoder(nn.Module):
             while convs and (output := patches.convolve(convs[0])):
                 patches = Patches(self.activation(output.table), output.ids)
                 del convs[0]
+            if self.dense and not convs:
+                return self._dense_layers(patches)
             x = patches.dense()
         else:
             x = self._scaled(cells, dtype)
         for conv in convs:
             x = self.activation(conv.slide(x))
         return self.dense.forward(x.flatten(1))
+
+    def _dense_layers(self, patches: Patches) -> Tensor:
+        first, *later = cast("list[Dense]", [*self.dense])
+        x = self.dense.activation(patches.connect(first))
+        for layer in later:
+            x = self.dense.activation(layer.forward(x))
+        return x
 
     def follow_frames(self) -> None:
         """In an actor: compute only what changes from one call to the next. Call it anew whenever weights change."""

@@ -1,4 +1,4 @@
-"""The two loops of distinct-patch convolutions that arrays cannot express. Both run without the GIL."""
+"""The loops of distinct-patch convolutions that arrays cannot express. They run without the GIL."""
 
 import numba
 import numpy as np
@@ -83,3 +83,46 @@ def add_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
         row = rows[n]
         for column in range(len(row)):
             target[column] += widened(row[column])
+
+
+@jit(nogil=True)
+def name_pairs(windows: np.ndarray, table_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give an id to each distinct pair of a position and a row in [N, positions] windows, position by position.
+
+    Returns:
+        [N, positions] ids; [ids] each id's row; [positions] how many ids each position has.
+    """
+    ids = np.empty(windows.shape, np.uint32)
+    rows = np.empty(windows.size, np.uint32)
+    counts = np.empty(windows.shape[1], np.int64)
+    latest = np.full(table_rows, -1)  # each row's latest id
+    count = 0
+    for position in range(windows.shape[1]):
+        first = count
+        for n in range(len(windows)):
+            row = windows[n, position]
+            if latest[row] < first:
+                latest[row] = count
+                rows[count] = row
+                count += 1
+            ids[n, position] = latest[row]
+        counts[position] = count - first
+    return ids, rows[:count], counts
+
+
+@jit(nogil=True)
+def sum_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
+    """Add to each row of `total` all the `rows` that the same row of `index` names."""
+    for n in range(len(index)):
+        for source in index[n]:
+            for column in range(rows.shape[1]):
+                total[n, column] += rows[source, column]
+
+
+@jit(nogil=True)
+def spread_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
+    """Add each of `rows` to all the rows of `total` that the same row of `index` names."""
+    for n in range(len(index)):
+        for target in index[n]:
+            for column in range(rows.shape[1]):
+                total[target, column] += rows[n, column]

@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlzoo.networks.layers import Convolution
+from rlzoo.networks import products
+from rlzoo.networks.layers import Convolution, Dense
 
 MIN_BATCH = 16  # fewer images have too little in common to pay for the naming
 MIN_CELLS = 4096  # and with fewer cells than this in a batch, the dense form is done before the naming would be
@@ -35,12 +36,22 @@ class Patches:
         """Return the convolution's output, or None if too few windows repeat."""
         batch, height, width = self.ids.shape
         corners, offsets = _windows(height, width, conv.kernel, conv.stride)
-        named = _name(self.ids.reshape(batch, -1), corners.ravel(), offsets, False, MOST_WINDOWS)
+        by_products = products.suits(self.table)  # which can repeat even where no window does
+        named = _name(self.ids.reshape(batch, -1), corners.ravel(), offsets, False, 1 if by_products else MOST_WINDOWS)
         if named is None:
             return None
         ids, members, _ = named
-        windows = gather(self.table, _padded(members).ravel()).view(-1, conv.weight.shape[1])
-        return Patches(conv.forward(windows), ids.reshape(batch, *corners.shape))
+        if by_products:
+            table = products.apply_layer(conv, self.table, members, ids.size)
+        else:
+            table = conv.forward(gather(self.table, _padded(members).ravel()).view(-1, conv.weight.shape[1]))
+        return None if table is None else Patches(table, ids.reshape(batch, *corners.shape))
+
+    def connect(self, layer: Dense) -> Tensor:
+        """Return a dense layer's output for the whole feature map."""
+        maps = self.ids.reshape(len(self.ids), -1)
+        output = products.apply_layer(layer, self.table, maps, len(maps)) if products.suits(self.table) else None
+        return layer.forward(self.dense().flatten(1)) if output is None else output
 
     def dense(self) -> Tensor:
         return gather(self.table, self.ids.ravel()).view(*self.ids.shape, -1)
