@@ -152,6 +152,7 @@ class GymEnvs(Envs):
         assert len(actions) == count, "each environment needs one action"
         rows = self._obs[BARE] if self._is_one_array and not self._adds_mask else None
         form = None if rows is None else (rows.dtype, rows.shape[1:])  # of an observation that needs only copying in
+        info: Info
         for index, env in enumerate(self.envs):
             try:
                 obs, reward, terminated, truncated, info = env.step(actions[index])

@@ -30,7 +30,7 @@ class Increments:
     def __init__(self, layers: Sequence[Dense], scale: Scale) -> None:
         self.layers = [_Layer(layer) for layer in layers]
         self.scale = scale
-        self.cells = np.empty(0, np.uint8)  # the batch that the layers' sums are for
+        self.cells: np.ndarray = np.empty(0, np.uint8)  # the batch that the layers' sums are for
         self.steps = 0  # since the last dense pass
 
     @staticmethod
@@ -44,7 +44,7 @@ class Increments:
 
         previous, self.cells = self.cells, cells.numpy().copy()
         self.steps += 1
-        if previous.shape != cells.shape or self.steps > MOST_STEPS:
+        if previous.shape != self.cells.shape or self.steps > MOST_STEPS:
             return self._dense(cells, dtype)
         _, height, width, channels = cells.shape
         rows = self.cells.reshape(-1, channels)
