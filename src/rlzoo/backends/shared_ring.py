@@ -1,5 +1,6 @@
 """Messages whose arrays travel through preallocated shared memory."""
 
+import copyreg
 import io
 import mmap
 import os
@@ -38,6 +39,7 @@ class SharedRing:
         """Return a short message for `read`. Arrays that do not fit the segment stay in the message."""
         start = _HEADER + (self.written % self.segments) * self.segment_size
         end = start + self.segment_size
+        memory = self.memory.data
         spans = []  # where in the memory each array is
 
         def stays_in_message(buffer: pickle.PickleBuffer) -> bool:
@@ -45,29 +47,34 @@ class SharedRing:
             data = buffer.raw()
             if start + len(data) > end:
                 return True
-            self.memory[start : start + len(data)] = data
+            memory[start : start + len(data)] = data
             spans.append((start, start + len(data)))
             start += aligned(len(data))
             return False
 
         stream = io.BytesIO()
-        _Pickler(stream, protocol=5, buffer_callback=stays_in_message).dump(value)
+        pickler = pickle.Pickler(stream, protocol=5, buffer_callback=stays_in_message)
+        pickler.dispatch_table = copyreg.dispatch_table | {torch.Tensor: _reduce_tensor}
+        pickler.dump(value)
         self.written += 1
         return pickle.dumps((spans, stream.getvalue()))
 
     def read(self, message: bytes) -> Any:
         """Return a value written by a process of this run. Its arrays last until their segment is written again."""
         spans, stream = pickle.loads(message)
-        return pickle.loads(stream, buffers=[self.memory[start:end].data for start, end in spans])
+        memory = self.memory.data
+        return pickle.loads(stream, buffers=[memory[start:end] for start, end in spans])
 
     def close(self) -> None:
         os.close(self.descriptor)
         del self.memory, self.counter  # unmapped once no array refers to it
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """Pickle tensors as arrays, whose bytes can be kept out of the message."""
-        if isinstance(value, torch.Tensor):
-            return torch.from_numpy, (value.numpy(),)
-        return NotImplemented
+def _reduce_tensor(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """Pickle a tensor as its bytes, which can be kept out of the message. NumPy's own way takes twice as long."""
+    array = tensor.contiguous().numpy()
+    return _tensor_from, (pickle.PickleBuffer(array), array.dtype.char, array.shape)
+
+
+def _tensor_from(buffer: Any, dtype: str, shape: tuple[int, ...]) -> torch.Tensor:
+    return torch.from_numpy(np.ndarray(shape, dtype, buffer))

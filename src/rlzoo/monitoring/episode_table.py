@@ -37,6 +37,10 @@ class EpisodeTable:
         self._rewrite(rows)
 
     def add(self, step: int, score: float, length: int, info: Mapping[str, Any]) -> None:
+        if not info:  # numbers need no quoting, and the CSV writer takes longer than a short episode's other logging
+            empty_cells = "," * (len(self._header) - len(log_files.EPISODE_COLUMNS))
+            self._file.write(f"{step},{score!s},{length}{empty_cells}\n")
+            return
         cells = {f"info.{key}": inert(value) for key, value in info.items()}
         if new_columns := [name for name in cells if name not in self._header]:
             self._header += new_columns
