@@ -59,7 +59,11 @@ class Processes(RemoteCollector):
         self._threads = max(1, machine.cores() // workers)
         # Weights always fit, so calls stay short, and sending one never waits for an actor that is itself sending.
         ring_count = workers if self.independent else 1  # actors that are in step all read the same calls
-        self.rings = [SharedRing(config.max_lag + 1, self.block.size) for _ in range(ring_count)]
+        # In lock-step no actor is reading when weights are published, so they are packed where actors will find them.
+        standing_size = 0 if config.max_lag or self.overflow_queue else self.block.size
+        self.rings = [SharedRing(config.max_lag + 1, self.block.size, standing_size) for _ in range(ring_count)]
+        if standing_size:
+            self.block.move_to(self.rings[0].standing)
         self.start_actors()
 
     def spawn(self, number: int, env_indices: range) -> Remote:

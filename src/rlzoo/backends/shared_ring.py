@@ -20,20 +20,25 @@ class SharedRing:
     """A few segments of shared memory, which successive messages use in turn.
 
     The memory has no name, only descriptors, so it is freed when its processes end, however they end.
+
+    Args:
+        standing_size: the bytes of `standing`, which no message overwrites. An array that fills it is sent without a
+            copy, so it must not change while its message is in use.
     """
 
-    def __init__(self, segments: int, segment_size: int, descriptor: int | None = None) -> None:
+    def __init__(self, segments: int, segment_size: int, standing_size: int = 0, descriptor: int | None = None) -> None:
         self.segments = segments
         self.segment_size = aligned(segment_size)
         self.written = 0  # messages
-        size = _HEADER + segments * self.segment_size
+        size = _HEADER + segments * self.segment_size + standing_size
         self.descriptor = system.anonymous_file(size) if descriptor is None else descriptor
         self.memory = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
         self.counter = self.memory[:8].view(np.int64)  # for the writer to show that it is alive
+        self.standing = self.memory[size - standing_size :]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A child that inherited the descriptor can open the same ring."""
-        return SharedRing, (self.segments, self.segment_size, self.descriptor)
+        return SharedRing, (self.segments, self.segment_size, len(self.standing), self.descriptor)
 
     def write(self, value: Any) -> bytes:
         """Return a short message for `read`. Arrays that do not fit the segment stay in the message."""
@@ -45,6 +50,9 @@ class SharedRing:
         def stays_in_message(buffer: pickle.PickleBuffer) -> bool:
             nonlocal start
             data = buffer.raw()
+            if 0 < len(data) == len(self.standing) and np.may_share_memory(data, self.standing):
+                spans.append((len(memory) - len(data), len(memory)))
+                return False
             if start + len(data) > end:
                 return True
             memory[start : start + len(data)] = data
@@ -67,7 +75,7 @@ class SharedRing:
 
     def close(self) -> None:
         os.close(self.descriptor)
-        del self.memory, self.counter  # unmapped once no array refers to it
+        del self.memory, self.counter, self.standing  # unmapped once no array refers to it
 
 
 def _reduce_tensor(tensor: torch.Tensor) -> tuple[Any, ...]:

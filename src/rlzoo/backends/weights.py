@@ -29,6 +29,11 @@ class WeightBlock:
         torch._foreach_copy_(self._views, list(policy.tensors()))
         return self._block.cpu().numpy()
 
+    def move_to(self, memory: np.ndarray) -> None:
+        """Have `pack` write to these bytes, if the learner is on the CPU."""
+        self._block = torch.from_numpy(memory[: self.size])
+        self._views = self._views_of(self._block)
+
     def adopt(self) -> None:
         """Make the acting policy's tensors views of the block, so that `unpack` is one copy."""
         for tensor, view in zip(self.tensors, self._views, strict=True):

@@ -45,7 +45,7 @@ class Increments:
         previous, self.cells = self.cells, cells.numpy().copy()
         self.steps += 1
         if previous.shape != self.cells.shape or self.steps > MOST_STEPS:
-            return self._dense(cells, dtype)
+            previous = self._start_from_first(cells, dtype)
         _, height, width, channels = cells.shape
         rows = self.cells.reshape(-1, channels)
         changed = changed_rows(previous.reshape(rows.shape), rows)
@@ -57,6 +57,14 @@ class Increments:
         for layer in self.layers:
             changed, inputs = layer.update(changed, inputs)
         return torch.from_numpy(self.layers[-1].sums).flatten(1).relu().to(dtype)
+
+    def _start_from_first(self, cells: Tensor, dtype: torch.dtype) -> np.ndarray:
+        """Compute the first image in full, and return a batch of its copies. The others are mostly the same."""
+        self._dense(cells[:1], dtype)
+        for layer in self.layers:
+            layer.inputs = layer.inputs.repeat(len(cells), 0)
+            layer.sums = layer.sums.repeat(len(cells), 0)
+        return self.cells[:1].repeat(len(cells), 0)
 
     def _dense(self, cells: Tensor, dtype: torch.dtype) -> Tensor:
         self.steps = 0
