@@ -3,7 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from gymnasium.spaces import Box
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rlzoo.envs.atari.source import Atari, AtariConfig
@@ -51,9 +51,7 @@ def test_in_any_layout_a_pixel_reaches_exactly_the_windows_that_cover_it(shape):
 
 @settings(max_examples=25)
 @given(
-    convs=st.lists(
-        st.tuples(st.sampled_from([1, 5, 32, 33]), st.integers(1, 4), st.integers(1, 2)), min_size=1, max_size=3
-    ),
+    convs=st.lists(st.tuples(st.integers(1, 5), st.integers(1, 4), st.integers(1, 2)), min_size=1, max_size=3),
     shape=st.sampled_from([(4, 24, 24), (23, 26, 3), (25, 24)]),
     clutter=st.sampled_from([0, 0.002, 0.02, 0.2]),
     normalize=st.booleans(),
@@ -61,13 +59,33 @@ def test_in_any_layout_a_pixel_reaches_exactly_the_windows_that_cover_it(shape):
 )
 def test_distinct_patches_equal_dense_convolutions(convs, shape, clutter, normalize, activation):
     torch.manual_seed(0)
-    config = NetworkConfig(convs=convs, image_layers=[3, 2], activation=activation)
+    config = NetworkConfig(convs=convs, image_layers=[3], activation=activation)
     encoder = ImageEncoder(config, Box(0, 255, shape, np.uint8), NormalizeObs() if normalize else None).double()
     images = ((torch.rand(32, *shape) < clutter) * torch.randint(1, 3, (32, *shape)) * 100 + 7).to(torch.uint8)
     encoder.fit(images[None, :9])
     assert clutter > 0.002 or distinct_cells(encoder.cells(images), normalize)
     distinct, dense = (outputs_and_gradients(encoder, images, torch.float64, n) for n in (32, MIN_BATCH - 1))
     torch.testing.assert_close(distinct, dense)
+
+
+@settings(max_examples=15)
+@given(
+    convs=st.lists(
+        st.tuples(st.sampled_from([6, 32, 36]), st.integers(1, 4), st.integers(1, 2)), min_size=1, max_size=3
+    ),
+    image_layers=st.sampled_from([[], [3], [8, 4]]),
+    clutter=st.sampled_from([0.002, 0.02]),
+)
+@example(convs=[(32, 4, 2), (32, 3, 2)], image_layers=[8, 4], clutter=0.002)
+def test_shared_products_equal_dense_layers(convs, image_layers, clutter):
+    torch.manual_seed(0)
+    config = NetworkConfig(convs=convs, image_layers=image_layers, activation="tanh")  # with no kink to round across
+    encoder = ImageEncoder(config, Box(0, 255, (8, 24, 24), np.uint8))
+    images = (torch.rand(32, 1, 24, 24) < clutter) * torch.randint(256, (32, 8, 24, 24), dtype=torch.uint8)
+    shared = outputs_and_gradients(encoder, images, torch.float32, 32)
+    dense = outputs_and_gradients(encoder, images, torch.float64, MIN_BATCH - 1)
+    for actual, expected in zip(shared, dense, strict=True):
+        assert (actual - expected).norm() <= 1e-4 * expected.norm()
 
 
 @pytest.mark.parametrize("game", ["pong", "seaquest"])
@@ -85,11 +103,11 @@ def test_distinct_patches_equal_dense_convolutions_on_real_frames(game, dtype, t
 
 
 def test_a_row_is_multiplied_once_for_each_position_that_it_has_in_a_window():
-    layer = Dense(hidden_weight(5, 3 * 32, "orthogonal")).double()
+    layer = Dense(hidden_weight(8, 3 * 32, "orthogonal"))
     torch.nn.init.normal_(layer.bias)
-    table = torch.randn(4, 32, dtype=torch.float64, requires_grad=True)
+    table = torch.randn(4, 32, requires_grad=True)
     windows = np.array([[0, 0, 1], [0, 2, 1], [3, 2, 1], [0, 0, 1]], np.uint32)
-    assert name_pairs(windows, len(table))[2].tolist() == [2, 2, 1]
+    assert name_pairs(windows, len(table))[2].tolist() == [2, 4, 5]
 
     actual = products.apply_layer(layer, table, windows, dense_windows=4)
     expected = layer(table[windows.astype(np.int64)].flatten(1))

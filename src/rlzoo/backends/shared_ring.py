@@ -81,7 +81,7 @@ class SharedRing:
 def _reduce_tensor(tensor: torch.Tensor) -> tuple[Any, ...]:
     """Pickle a tensor as its bytes, which can be kept out of the message. NumPy's own way takes twice as long."""
     array = tensor.contiguous().numpy()
-    return _tensor_from, (pickle.PickleBuffer(array), array.dtype.char, array.shape)
+    return _tensor_from, (pickle.PickleBuffer(array.data), array.dtype.char, array.shape)
 
 
 def _tensor_from(buffer: Any, dtype: str, shape: tuple[int, ...]) -> torch.Tensor:

@@ -90,11 +90,11 @@ def name_pairs(windows: np.ndarray, table_rows: int) -> tuple[np.ndarray, np.nda
     """Give an id to each distinct pair of a position and a row in [N, positions] windows, position by position.
 
     Returns:
-        [N, positions] ids; [ids] each id's row; [positions] how many ids each position has.
+        [N, positions] ids; [ids] each id's row; [positions] where each position's ids end.
     """
     ids = np.empty(windows.shape, np.uint32)
     rows = np.empty(windows.size, np.uint32)
-    counts = np.empty(windows.shape[1], np.int64)
+    ends = np.empty(windows.shape[1], np.int32)
     latest = np.full(table_rows, -1)  # each row's latest id
     count = 0
     for position in range(windows.shape[1]):
@@ -106,8 +106,8 @@ def name_pairs(windows: np.ndarray, table_rows: int) -> tuple[np.ndarray, np.nda
                 rows[count] = row
                 count += 1
             ids[n, position] = latest[row]
-        counts[position] = count - first
-    return ids, rows[:count], counts
+        ends[position] = count
+    return ids, rows[:count], ends
 
 
 @jit(nogil=True)

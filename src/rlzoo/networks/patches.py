@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from rlzoo.networks import products
+from rlzoo.networks.gathering import gather
 from rlzoo.networks.layers import Convolution, Dense
 
 MIN_BATCH = 16  # fewer images have too little in common to pay for the naming
@@ -36,7 +37,7 @@ class Patches:
         """Return the convolution's output, or None if too few windows repeat."""
         batch, height, width = self.ids.shape
         corners, offsets = _windows(height, width, conv.kernel, conv.stride)
-        by_products = products.suits(self.table)  # which can repeat even where no window does
+        by_products = products.suits(conv, self.table)  # which can repeat even where no window does
         named = _name(self.ids.reshape(batch, -1), corners.ravel(), offsets, False, 1 if by_products else MOST_WINDOWS)
         if named is None:
             return None
@@ -50,7 +51,7 @@ class Patches:
     def connect(self, layer: Dense) -> Tensor:
         """Return a dense layer's output for the whole feature map."""
         maps = self.ids.reshape(len(self.ids), -1)
-        output = products.apply_layer(layer, self.table, maps, len(maps)) if products.suits(self.table) else None
+        output = products.apply_layer(layer, self.table, maps, len(maps)) if products.suits(layer, self.table) else None
         return layer.forward(self.dense().flatten(1)) if output is None else output
 
     def dense(self) -> Tensor:
@@ -102,26 +103,3 @@ def _padded(rows: np.ndarray) -> np.ndarray:
     """Round the number of rows up to one of a few sizes, since oneDNN compiles a kernel for each new shape."""
     step = 1 << max(5, len(rows).bit_length() - 4)
     return np.concatenate([rows, np.zeros((-len(rows) % step, rows.shape[1]), rows.dtype)])
-
-
-def gather(table: Tensor, index: np.ndarray) -> Tensor:
-    return _Gather.apply(table, index)
-
-
-class _Gather(torch.autograd.Function):
-    """`table[index]`. Thousands of gradients meet in a background row, so they are never summed in bf16."""
-
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, index: np.ndarray) -> Tensor:
-        ctx.index = index
-        ctx.shape = table.shape
-        return table.index_select(0, torch.from_numpy(index.view(np.int32)))
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        from rlzoo.networks.patch_kernels import add_rows
-
-        rows = grad.contiguous()
-        total = torch.zeros(ctx.shape, dtype=torch.promote_types(grad.dtype, torch.float32))
-        add_rows(total.numpy(), ctx.index, (rows.view(torch.uint16) if grad.dtype == torch.bfloat16 else rows).numpy())
-        return total.to(grad.dtype), None

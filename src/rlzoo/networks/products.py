@@ -5,22 +5,22 @@ times that position's weights. So only the distinct pairs of a position and a ro
 is about half the work of multiplying the distinct windows. A dense layer is one window that covers the feature map.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from rlzoo.networks.gathering import gather, gather_sums
 from rlzoo.networks.layers import Dense
 
 MIN_CHANNELS = 32  # with fewer, adding the products up costs more than it saves
 MOST_PRODUCTS = 0.7  # the fraction of the dense form's products above which its one large multiplication is sooner
 
 
-def suits(table: Tensor) -> bool:
-    """In bf16, multiplying is cheap, and oneDNN would compile a kernel for each count of rows."""
-    return table.dtype != torch.bfloat16 and table.shape[1] >= MIN_CHANNELS
+def suits(layer: Dense, table: Tensor) -> bool:
+    """`grouped_mm` needs rows of whole 16-byte words. In bf16, oneDNN would compile a kernel for each group's size."""
+    channels = table.shape[1]
+    return table.dtype == torch.float32 and channels >= MIN_CHANNELS and channels % 4 == len(layer.weight) % 4 == 0
 
 
 def apply_layer(layer: Dense, table: Tensor, windows: np.ndarray, dense_windows: int) -> Tensor | None:
@@ -33,51 +33,10 @@ def apply_layer(layer: Dense, table: Tensor, windows: np.ndarray, dense_windows:
     """
     from rlzoo.networks.patch_kernels import name_pairs
 
-    pairs, rows, counts = name_pairs(windows, len(table))
-    if len(rows) > MOST_PRODUCTS * dense_windows * len(counts):
+    pairs, rows, ends = name_pairs(windows, len(table))
+    if len(rows) > MOST_PRODUCTS * dense_windows * len(ends):
         return None
-    weight = layer.weight.to(table.dtype).view(len(layer.weight), len(counts), -1)
-    return _SumOfProducts.apply(table, weight, layer.bias.to(table.dtype), pairs, rows, counts.tolist())
-
-
-class _SumOfProducts(torch.autograd.Function):
-    """`weight` is [F, positions, C]. The last three arguments are from `name_pairs`."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, table: Tensor, weight: Tensor, bias: Tensor, pairs: np.ndarray, rows: np.ndarray, counts: list[int]
-    ) -> Tensor:
-        from rlzoo.networks.patch_kernels import sum_rows
-
-        inputs = table.index_select(0, torch.from_numpy(rows.view(np.int32)))
-        products = table.new_empty(len(rows), len(weight))
-        _multiply_each(inputs.split(counts), weight.permute(1, 2, 0).unbind(), products.split(counts))
-        ctx.save_for_backward(inputs, weight)
-        ctx.naming = pairs, rows, counts
-        ctx.table_shape = table.shape
-        outputs = bias.repeat(len(pairs), 1)
-        sum_rows(outputs.numpy(), pairs, products.numpy())
-        return outputs
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        from rlzoo.networks.patch_kernels import add_rows, spread_rows
-
-        inputs, weight = ctx.saved_tensors
-        pairs, rows, counts = ctx.naming
-        of_products = grad.new_zeros(len(rows), len(weight))
-        spread_rows(of_products.numpy(), pairs, grad.contiguous().numpy())
-        of_weight = torch.empty_like(weight)
-        _multiply_each(of_products.T.split(counts, 1), inputs.split(counts), of_weight.unbind(1))
-        of_table = None
-        if ctx.needs_input_grad[0]:
-            of_inputs = torch.empty_like(inputs)
-            _multiply_each(of_products.split(counts), weight.unbind(1), of_inputs.split(counts))
-            of_table = grad.new_zeros(ctx.table_shape)
-            add_rows(of_table.numpy(), rows, of_inputs.numpy())
-        return of_table, of_weight, grad.sum(0), None, None, None
-
-
-def _multiply_each(lefts: Sequence[Tensor], rights: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-    for left, right, output in zip(lefts, rights, outputs, strict=True):
-        torch.mm(left, right, out=output)
+    by_position = layer.weight.view(len(layer.weight), len(ends), -1).permute(1, 2, 0)
+    # One call for all positions, since the learner's threads would contend for the GIL between separate ones.
+    products = F.grouped_mm(gather(table, rows), by_position, offs=torch.from_numpy(ends))
+    return gather_sums(products, pairs).add_(layer.bias)
