@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from rlzoo.errors import ConfigError
 from rlzoo.networks.config import Conv, NetworkConfig
-from rlzoo.networks.increments import Increments
+from rlzoo.networks.increments import LARGEST_BATCH, Increments
 from rlzoo.networks.layers import ACTIVATIONS, MLP, Convolution, Dense
 from rlzoo.networks.moments import Standardizer
 from rlzoo.networks.padded_trunks import padded_trunk
-from rlzoo.networks.patches import MIN_BATCH, Patches, distinct_cells
+from rlzoo.networks.patches import Patches, distinct_cells
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.spaces import image_layout, shape_of
 
@@ -73,7 +73,7 @@ class ImageEncoder(nn.Module):
 
     def forward(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         cells = self.cells(images)
-        if self.increments and len(cells) < MIN_BATCH:  # larger batches gain as much from distinct patches
+        if self.increments and len(cells) <= LARGEST_BATCH[dtype]:
             return self.increments.forward(cells, dtype)
         convs = cast("list[Convolution]", [*self.convs])
         if self.trunk is not None:

@@ -17,7 +17,8 @@ from rlzoo.networks.layers import Convolution, Dense
 
 MIN_PIXELS = 16384  # smaller images go through the dense form about as soon
 # For each precision that it takes: the fraction of changed cells above which the dense form is cheaper.
-MOST_CHANGED = {torch.float32: 0.4, torch.bfloat16: 0.15}
+MOST_CHANGED = {torch.float32: 0.6, torch.bfloat16: 0.15}
+LARGEST_BATCH = {torch.float32: 32, torch.bfloat16: 15}  # larger ones gain more from distinct patches
 MOST_STEPS = 64  # from one dense pass to the next, so that rounding errors cannot pile up
 
 # Takes cells, a precision and, for rows of cells, their places in the grid. Returns the first layer's input.
