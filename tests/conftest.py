@@ -7,6 +7,7 @@ from hypothesis import settings
 
 import rlzoo
 from rlzoo.runtime import process
+from rlzoo.runtime.capturing import libraries
 
 import toy_envs  # noqa: F401 - registers the toy tasks
 from helpers import PYTHONPATH
@@ -27,6 +28,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", PYTHONPATH)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setenv("CXX", "no-compiler")  # many tests stop a run of a huge budget early, which would compile
     torch.manual_seed(0)
 
 
@@ -46,3 +48,26 @@ def command(capsys, monkeypatch):
 @pytest.fixture
 def small_run():
     return rlzoo.train("algo=ppo", "env=cartpole", "num_envs=4", "unroll_length=16", "total_steps=256", "run_dir=small")
+
+
+@pytest.fixture
+def compiler(isolated, monkeypatch, tmp_path_factory):
+    """Allow compiling, with a cache that starts cold in each run of the tests."""
+    monkeypatch.delenv("CXX")
+    monkeypatch.setenv("RLZOO_CACHE", str(tmp_path_factory.getbasetemp() / "compiled"))
+    if not libraries.compiler():
+        pytest.skip("needs a C++ compiler")
+
+
+@pytest.fixture
+def interpreted(monkeypatch):
+    """Replay recorded programs in Python, which tests all but Inductor in no time. Return their titles."""
+    titles = []
+
+    def load(program, title):
+        titles.append(title)
+        return torch.no_grad()(lambda inputs: [output.contiguous() for output in program(*inputs)])
+
+    monkeypatch.setattr(libraries, "load", load)
+    monkeypatch.setattr(libraries, "compiler", lambda: "none is needed")
+    return titles

@@ -20,3 +20,7 @@ class Projection(nn.Linear):
 class Projected(Policy):
     def make_encoder(self, config, normalize):
         return Projection(4, 3)
+
+
+def layer_norm_encoder(space):
+    return nn.Sequential(nn.Linear(space.shape[0], 8), nn.LayerNorm(8), nn.BatchNorm1d(8))

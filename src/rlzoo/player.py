@@ -1,7 +1,7 @@
 """A policy with everything that it learns by."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from rlzoo.networks.acting import Acting
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.replay.replay import Lens, Replay
+from rlzoo.runtime.capturing.captured import Capture
 from rlzoo.runtime.upload import Uploader
 from rlzoo.transforms.transform import Transforms
 from rlzoo.unroll import Metrics, Unroll
@@ -27,9 +28,16 @@ class Player:
     replay: Replay
     algorithm: Algorithm
     optimizer: Optimizer
+    capture: Capture = field(default_factory=Capture)  # for a function that is called once in each cycle
 
     def __post_init__(self) -> None:
         self.upload = Uploader(self.policy.device)
+        # Fitting to images is mostly arithmetic, and a user's network or transform may keep numbers in Python.
+        is_small = self.capture.trusted and not self.policy.sees_images
+        self._fit_policy = (self.capture if is_small else Capture()).of(self.policy.fit, "fitting the observations")
+        self._captured_reward = None
+        if self.capture.is_on and self.transforms.traceable:
+            self._captured_reward = replace(self.capture, trusted=True).of(self._fitted_reward, "fitting the rewards")
         self.learning = False  # stays set if learning fails, which may leave the parts in no state to be saved
 
     def take_in(self, unroll: Unroll) -> Unroll:
@@ -37,9 +45,16 @@ class Player:
         self.learning = True
         if not unroll.raw_reward.isfinite().all():  # clipping could hide it
             raise self._diverged("the environment gave a reward that is not finite")
-        seen = self.transforms.fit(self.upload(unroll))
+        seen = self.upload(unroll)
+        if self._captured_reward and seen.valid is None:
+            seen = replace(seen, reward=self._captured_reward(seen.without_finals()))
+        else:
+            seen = self.transforms.fit(seen)
         self.learning = False
         return seen
+
+    def _fitted_reward(self, unroll: Unroll) -> Tensor:
+        return self.transforms.fit(unroll).reward
 
     def learn(
         self, unroll: Unroll, seen: Unroll, after_update: Callable[[Unroll], None] = lambda _: None
@@ -54,13 +69,14 @@ class Player:
         metrics = (
             {} if unroll.warm_up or unroll.idle_steps == unroll.steps else self._update(unroll, seen, after_update)
         )
-        self.policy.fit(seen.acted_obs)  # only now, so that the update saw what the actors saw
+        self._fit_policy(seen.acted_obs)  # only now, so that the update saw what the actors saw
         figures = self._read(metrics) if metrics else {}
         self.learning = False
         return figures
 
     def _update(self, unroll: Unroll, seen: Unroll, after_update: Callable[[Unroll], None]) -> Metrics:
         rows = []
+        self.optimizer.expire()
         self.replay.add(unroll, seen)
         for drawn in self.replay.batches(unroll):
             batch = seen if drawn is unroll else self.transforms(self.upload(drawn))

@@ -13,6 +13,7 @@ from rlzoo.monitoring.stats import stats_of
 from rlzoo.player import AGENT, Player
 from rlzoo.progress import Progress
 from rlzoo.runs import saved_spaces
+from rlzoo.runtime.capturing import libraries
 from rlzoo.runtime.seeds import global_states, set_global_states
 from rlzoo.unroll import Unroll, UnrollStats
 
@@ -56,11 +57,11 @@ class Trainer:
         log.add_turn(turn.name, unrolls, turn.metrics)
 
     def start_clock(self) -> None:
-        self._clock_at_zero = time.perf_counter() - self.progress.seconds
+        self._clock_at_zero = _now() - self.progress.seconds
 
     def count(self, player: str, unrolls: Sequence[UnrollStats]) -> None:
         """Only the agent's steps are the run's."""
-        self.progress.seconds = time.perf_counter() - self._clock_at_zero
+        self.progress.seconds = _now() - self._clock_at_zero
         if player == AGENT:
             self.progress.steps += sum(unroll.counted for unroll in unrolls)
 
@@ -98,3 +99,8 @@ class Trainer:
     def close(self) -> None:
         with closing(self.curriculum), closing(self.collector):
             self.collector.pause()
+
+
+def _now() -> float:
+    """Return the time on a clock that stands still for compiling, so that a run's speed is the same with any cache."""
+    return time.perf_counter() - libraries.waiting.seconds

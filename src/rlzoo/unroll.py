@@ -68,7 +68,7 @@ class Unroll:
 
     obs: Obs  # [T + 1, B, ...] unnormalised; the last row is for bootstrapping
     action: Tensor  # [T, B, D]
-    behaviour: Tensor  # [T, B, D, K] the distribution that the action came from; K is 0 if the policy records none
+    behaviour: Tensor  # [T, B, D, K] the actions' distribution. K is 0 if none is recorded; for a Dict or Tuple, D is 1
     value: Tensor  # [T, B, S] the actor's estimate, for each reward stream; S is 0 if the policy makes none
     next_value: Tensor  # [T, B, S] the actor's estimate for the state reached, before any reset
     reward: Tensor  # [T, B] what is learnt from, once transforms have been applied
@@ -159,6 +159,13 @@ class Unroll:
             return self
         return replace(self, extras={name: x for name, x in self.extras.items() if name not in _NOTES})
 
+    def without_finals(self) -> "Unroll":
+        """Return the unroll without its final observations, whose number would make each batch another shape."""
+        if not len(self.final_state):
+            return self
+        final_obs = {name: entry[:0] for name, entry in self.final_obs.items()}
+        return replace(self, final_obs=final_obs, final_state=self.final_state[:0], cutoffs=self.cutoffs * 0)
+
     def step_weights(self) -> Tensor:
         """Return [T, B] weights that turn a mean over all steps into one over the valid steps."""
         if self.valid is None:
@@ -171,16 +178,19 @@ class Unroll:
 
     def select(self, index: Tensor) -> "Unroll":
         """Return the trajectories at `index`, a tensor on the host."""
-        counts = self.cutoffs[index]
-        old_starts = (self.cutoffs.cumsum(0) - self.cutoffs)[index]  # among the rows of `final_obs`
-        new_starts = counts.cumsum(0) - counts
-        rows = (old_starts - new_starts).repeat_interleave(counts) + torch.arange(int(counts.sum()))
+        rows = self._rows_of_finals(index) if len(self.final_state) else index[:0]
 
         def take(key: str, tensor: Tensor) -> Tensor:
             chosen = rows if is_per_truncation(key) else index
             return tensor.index_select(batch_axis(key), chosen.to(tensor.device, non_blocking=True))
 
         return replace(self.map(take), episodes=[])
+
+    def _rows_of_finals(self, index: Tensor) -> Tensor:
+        counts = self.cutoffs[index]
+        old_starts = (self.cutoffs.cumsum(0) - self.cutoffs)[index]
+        new_starts = counts.cumsum(0) - counts
+        return (old_starts - new_starts).repeat_interleave(counts) + torch.arange(int(counts.sum()))
 
     def to(self, device: torch.device) -> "Unroll":
         return self.map(lambda key, tensor: tensor if key in _ON_HOST else tensor.to(device, non_blocking=True))

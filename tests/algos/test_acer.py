@@ -56,7 +56,7 @@ def assert_descends_on(loss, trainer, unroll):
     parameters = [*trainer.player.policy.parameters(), *(duelling.parameters() if duelling else ())]
     expected = torch.autograd.grad(loss, parameters)
     trainer.player.algorithm.update(unroll)
-    torch.testing.assert_close([weight.grad for weight in parameters], list(expected), rtol=1e-3, atol=1e-5)
+    torch.testing.assert_close(trainer.player.optimizer.gradients, list(expected), rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

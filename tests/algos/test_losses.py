@@ -41,7 +41,7 @@ def assert_descends_on(loss, trainer, unroll):
     parameters = list(trainer.player.policy.parameters())
     expected = torch.autograd.grad(loss, parameters)
     trainer.player.algorithm.update(unroll)
-    torch.testing.assert_close([weight.grad for weight in parameters], list(expected))
+    torch.testing.assert_close(trainer.player.optimizer.gradients, list(expected))
 
 
 def advantages(unroll, lam):
@@ -220,5 +220,5 @@ def test_a_segment_is_learnt_from_as_if_the_rest_of_its_trajectory_were_not_ther
             if length > 5:
                 cut.extras["valid"] = torch.arange(length)[:, None].expand(-1, 6) < 5
             trainer.player.algorithm.update(cut)
-            gradients.append([weight.grad for weight in trainer.player.policy.parameters()])
+            gradients.append(trainer.player.optimizer.gradients)
     torch.testing.assert_close(*gradients)

@@ -50,7 +50,8 @@ def test_each_carries_its_memory_and_has_a_gradient_for_every_weight_on_the_cars
         assert unroll.state.any()
         torch.testing.assert_close(policy(unroll.acted_obs, unroll.state, unroll.resets)[0], unroll.behaviour)
         trainer.player.algorithm.update(unroll)
-    assert all(weight.grad.any() for weight in policy.encoder.parameters())
+    gradient_of = dict(zip(trainer.player.optimizer.parameters, trainer.player.optimizer.gradients, strict=True))
+    assert all(gradient_of[weight].any() for weight in policy.encoder.parameters())
 
 
 def test_padding_puts_the_odd_cell_at_the_bottom_and_right():

@@ -114,7 +114,7 @@ def test_a_separate_critic_has_its_own_copy_and_the_towers_are_the_default_ones(
     [
         (lambda *_: nn.Linear(7, 3), r"failed on a batch with 'obs' of shape \[2, 4\]"),
         (lambda *_: nn.Flatten(0), r"into \[N, F\] features"),
-        (lambda *_: torch.relu, r"must return a torch\.nn\.Module"),
+        (lambda *_: torch.relu, r"must be a torch\.nn\.Module"),
     ],
 )
 def test_a_module_that_cannot_serve_is_refused(make, cause):

@@ -43,7 +43,9 @@ def test_a_restored_optimizer_keeps_its_moments_and_takes_new_settings():
     old.step(lambda index: {"loss": 0.25 * weight.sum()}, torch.arange(1))
     new.load_state_dict(old.state_dict())
     assert new.rule.state[weight]["exp_avg"].item() == pytest.approx(0.025)
-    assert new.rule.param_groups[0]["eps"] == 0.5
+    before = weight.item()
+    new.step(lambda index: {"loss": 0.25 * weight.sum()}, torch.arange(1))
+    assert before - weight.item() == pytest.approx(3e-4 * 0.25 / (0.25 + 0.5), rel=1e-3)
 
 
 def test_adam_takes_the_steps_of_torchs_plain_form():

@@ -103,6 +103,13 @@ def test_a_module_is_copied_for_the_policy_and_for_a_separate_critic():
     torch.testing.assert_close(learnt["encoder.module.weight"], before.detach(), atol=0.1, rtol=0)
 
 
+def test_a_frozen_encoder_keeps_its_statistics_and_drops_nothing():
+    pretrained = make_encoder(cartpole().observation_space).requires_grad_(False)
+    run = train(env=cartpole, encoder=pretrained, algo="ppo", **{"algo.epochs": 1, "algo.minibatches": 1})
+    assert_equal(rlzoo.load(run, encoder=pretrained).policy.encoder.module.state_dict(), pretrained.state_dict())
+    assert metrics(run.dir)[-1]["approx_kl"] < 1e-10
+
+
 def test_a_saved_run_says_which_object_is_missing_and_works_with_them():
     run = train(env=partial(paying, 2), encoder=make_encoder)
     for use in (partial(rlzoo.evaluate, run.dir, episodes=2), partial(rlzoo.train, resume=run.dir, total_steps=320)):

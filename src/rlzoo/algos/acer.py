@@ -86,14 +86,15 @@ class ACER(Algorithm):
     def update(self, batch: Unroll) -> Metrics:
         if not self.started:  # the policy may have been given other weights since it was built
             self._move_average(1)
-        loss = self.bound(self._loss, batch, self._noise(batch), batch.step_weights())
+        inputs = self.policy.with_final_values(batch), self._noise(batch), batch.step_weights()
+        loss = self.bound(self._loss, *inputs, varies=batch.valid is not None)
         metrics = self.optimizer.step(loss, torch.arange(batch.width))
         self._move_average(1 - self.config.average_decay)
         return metrics
 
     @torch.no_grad()
     def targets(self, unroll: Unroll) -> Targets:
-        critique = self._critique(unroll, self._noise(unroll))
+        critique = self._critique(self.policy.with_final_values(unroll), self._noise(unroll))
         return Targets(critique.target, critique.advantage, critique.value)
 
     @torch.no_grad()
@@ -159,7 +160,7 @@ class ACER(Algorithm):
 
         value = q.values[:-1]
         baseline = value.detach()
-        next_value = policy.next_values(q.values, part.final_obs, part.final_state, part.truncated)
+        next_value = policy.reached_values(q.values, part)
         terms = policy.streams.terms(part, self.config.gamma)
         returns = partial(retrace, q=q.taken, next_value=next_value, lam=self.config.lam, **terms)
         stream_log_ratio = log_ratio[..., None].expand_as(q.taken)

@@ -16,8 +16,10 @@ from rlzoo.algos.samples import Samples
 from rlzoo.errors import ConfigError
 from rlzoo.networks.policy import Policy
 from rlzoo.networks.value import ValueHead
+from rlzoo.optim.losses import Loss
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.optim.schedule import Schedule, Scheduled
+from rlzoo.runtime.capturing.captured import Capture
 from rlzoo.schema import Count, Fraction, NonNegative, Positive, settings
 from rlzoo.unroll import Metrics, Unroll
 
@@ -60,6 +62,9 @@ class ActorCritic(Algorithm):
         self.value_head = policy.value_head
         self._scheduled: list[Scheduled] = []
         self._value_clip = self.scheduled(config.value_clip, config.value_clip_schedule) if config.value_clip else None
+        is_built_in = type(self).__module__.startswith("rlzoo.")
+        of_an_update = optimizer.capture.times(1 / self.steps_per_update(config)) if is_built_in else Capture()
+        self._estimates = of_an_update.of(self._estimate, "the advantages")
         self.critic_optimizer = None
         if config.critic_lr:
             self.critic_optimizer = self.add_optimizer("critic", policy.parameters(), config.critic_lr)
@@ -68,12 +73,17 @@ class ActorCritic(Algorithm):
 
     def scheduled(self, start: float, schedule: Schedule) -> Scheduled:
         """Return a number that follows a schedule, and is brought up to date for each update."""
-        self._scheduled.append(Scheduled(start, schedule, self.optimizer.progress, like=self.value_head.weight))
+        like = self.value_head.weight if self.optimizer.capture.is_on else None
+        self._scheduled.append(Scheduled(start, schedule, self.optimizer.progress, like))
         return self._scheduled[-1]
 
     @classmethod
     def own_state(cls, config: Any) -> str | None:
         return "PopArt's statistics" if config.popart else None
+
+    @classmethod
+    def steps_per_update(cls, config: Any) -> int:
+        return config.epochs * config.minibatches
 
     @abstractmethod
     def policy_loss(self, log_prob: Tensor, samples: Samples) -> Metrics:
@@ -107,26 +117,31 @@ class ActorCritic(Algorithm):
         for number in self._scheduled:
             number.refresh()
         samples, learnable = self._samples(self._with_fresh_values(batch))
+        bind = partial(self._losses, varies=batch.valid is not None)
+        losses = bind(samples)  # once, as the optimiser need not look through the same loss again
         step_metrics = []
         for _ in range(config.epochs):
             shuffled = learnable[torch.randperm(len(learnable))]
             for index in shuffled.tensor_split(min(config.minibatches, len(learnable))):
-                step_metrics.append(self._take_step(*self.minibatch(samples, index)))
+                own, own_index = self.minibatch(samples, index)
+                step_metrics.append(self._take_step(own, own_index, *(losses if own is samples else bind(own))))
         return average(step_metrics)
+
+    def _losses(self, samples: Samples, *, varies: bool) -> tuple[Loss, Loss]:
+        return self.bound(self._critic_loss, samples, varies=varies), self.bound(self._loss, samples, varies=varies)
 
     def minibatch(self, samples: Samples, index: Tensor) -> tuple[Samples, Tensor]:
         """Return samples, and which of their trajectories to step on. Random changes belong here, not in the loss."""
         return samples, index
 
-    def _take_step(self, samples: Samples, index: Tensor) -> Metrics:
+    def _take_step(self, samples: Samples, index: Tensor, critic_loss: Loss, loss: Loss) -> Metrics:
         config = self.config
         if config.popart:
             self.value_head.adapt(samples.target[:, index].flatten(0, 1), config.popart_decay)
         scale = len(index) * samples.steps_per_trajectory if config.reduction == "sum" else 1
-        bind = self.bound if samples.valid is None else partial  # the number of valid steps varies
         if self.critic_optimizer:
-            self.critic_optimizer.step(bind(self._critic_loss, samples), index, scale)
-        return self.optimizer.step(bind(self._loss, samples), index, scale)
+            self.critic_optimizer.step(critic_loss, index, scale)
+        return self.optimizer.step(loss, index, scale)
 
     def check(self, length: int, width: int) -> None:
         minibatches = self.config.minibatches
@@ -148,6 +163,14 @@ class ActorCritic(Algorithm):
 
     def _samples(self, batch: Unroll) -> tuple[Samples, Tensor]:
         """Return the samples, and the trajectories of them to learn from."""
+        estimate = self._estimates if batch.valid is None else self._estimate  # the number of valid steps varies
+        samples = Samples.of(batch, *estimate(batch.without_finals() if self.optimizer.capture.is_on else batch))
+        if self.policy.core:
+            return samples, torch.arange(batch.width)
+        return samples.flattened(), batch.valid_steps
+
+    def _estimate(self, batch: Unroll) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        """Return the actions' log probabilities, the targets, the advantages, and what those were multiplied by."""
         target = self.gae_targets(batch, self.config.lam).value
         advantage = self._advantage(target, batch.value)
         scale = None
@@ -155,11 +178,7 @@ class ActorCritic(Algorithm):
             counted = advantage if batch.valid is None else advantage.flatten()[batch.valid_steps]
             scale = 1 / (counted.std(correction=0) + 1e-5)
             advantage = (advantage - counted.mean()) * scale
-        log_prob = self.policy.actions.log_prob(batch.behaviour, batch.action)
-        samples = Samples.of(batch, log_prob, target, advantage, scale)
-        if self.policy.core:
-            return samples, torch.arange(batch.width)
-        return samples.flattened(), batch.valid_steps
+        return self.policy.actions.log_prob(batch.behaviour, batch.action), target, advantage, scale
 
     def _advantage(self, target: Tensor, value: Tensor) -> Tensor:
         advantage = target - value

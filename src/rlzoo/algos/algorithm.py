@@ -13,9 +13,8 @@ from rlzoo.errors import ConfigError
 from rlzoo.networks.acting import Acting
 from rlzoo.networks.blueprint import Blueprint
 from rlzoo.networks.policy import Policy
-from rlzoo.optim.graphs import StaticLoss
+from rlzoo.optim.losses import Loss, StaticLoss, VaryingLoss
 from rlzoo.optim.optimizer import Optimizer
-from rlzoo.optim.shards import Loss
 from rlzoo.returns import gae
 from rlzoo.schema import Fraction, settings
 from rlzoo.unroll import Metrics, Obs, Unroll
@@ -68,6 +67,7 @@ class Algorithm(ABC):
 
     Config: type = AlgorithmConfig
     corrects_for_replay = False  # whether data from older policies is sound to learn from
+    static_loss = False  # a subclass from elsewhere sets it to promise that what it gives `bound` is a `StaticLoss`
     feed_forward_only = False  # whether it takes steps one by one, which a recurrent core cannot
 
     def __init__(self, config: AlgorithmConfig, policy: Acting, optimizer: Optimizer) -> None:
@@ -88,6 +88,11 @@ class Algorithm(ABC):
 
         Under `PRIORITIES` it may also return [B] priorities, for a replay that keeps them.
         """
+
+    @classmethod
+    def steps_per_update(cls, config: Any) -> int:
+        """Return how many steps of the optimiser an update takes, by which `compile=auto` decides."""
+        return 1
 
     def add_model(self, name: str, model: Model) -> Model:
         """Keep a module among `models`, on the policy's device and in its precision, and return it."""
@@ -138,15 +143,19 @@ class Algorithm(ABC):
         extras = {name: term(prediction) for name, term in self.extra_losses.items()}
         return {"loss": sum(extras.values(), loss), **metrics, **extras}
 
-    def bound(self, loss: Callable[..., Metrics], *batch: Any) -> Loss:
+    def bound(self, loss: Callable[..., Metrics], *batch: Any, varies: bool = False) -> Loss:
         """Return `loss` with its batch filled in, as a `StaticLoss` where it is known to be one.
 
-        A recurrent pass takes its shapes from where episodes end. A subclass from elsewhere, or a term that another
-        part has added, may read Python values that change.
+        A subclass from elsewhere, or a term that another part has added, may read Python values that change.
+
+        Args:
+            varies: whether such batches differ in shape. A recurrent pass always does, by where its episodes end.
         """
+        if varies or self.policy.state_size:
+            return VaryingLoss(loss, *batch)
         is_built_in = type(self).__module__.startswith("rlzoo.")
         own_terms_only = all(getattr(term, "__self__", None) is self for term in self.extra_losses.values())
-        is_static = is_built_in and own_terms_only and not self.policy.state_size
+        is_static = (is_built_in or self.static_loss) and own_terms_only
         return StaticLoss(loss, *batch) if is_static else partial(loss, *batch)
 
 
@@ -156,4 +165,7 @@ def average(rows: Sequence[Metrics]) -> Metrics:
     for row in rows:
         for name, value in row.items():
             by_name[name].append(value)
+    if len(rows) > 1 and all(len(values) == len(rows) for values in by_name.values()):  # then one mean will do
+        table = torch.stack([value for values in by_name.values() for value in values]).view(len(by_name), len(rows))
+        return dict(zip(by_name, table.mean(1).unbind(), strict=True))
     return {name: torch.stack(values).mean() for name, values in by_name.items()}

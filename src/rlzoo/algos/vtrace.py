@@ -47,10 +47,12 @@ class VTrace(Algorithm):
         scale: float = batch.steps if self.config.reduction == "sum" else 1
         if batch.valid is not None and self.config.reduction == "mean":
             scale = batch.steps / int(batch.valid.sum())
-        return self.optimizer.step(self.bound(self._loss, batch), torch.arange(batch.width), scale)
+        loss = self.bound(self._loss, self.policy.with_final_values(batch), varies=batch.valid is not None)
+        return self.optimizer.step(loss, torch.arange(batch.width), scale)
 
     @torch.no_grad()
     def targets(self, unroll: Unroll) -> Targets:
+        unroll = self.policy.with_final_values(unroll)
         distribution, value = self.policy(unroll.obs, unroll.state, unroll.resets)
         log_prob = self.policy.actions.log_prob(distribution[:-1], unroll.action)
         return self._targets(unroll, log_prob, value, self._trusted(distribution[:-1], unroll.behaviour))
@@ -94,7 +96,7 @@ class VTrace(Algorithm):
         target, advantage = vtrace(
             log_ratio=log_ratio[..., None].expand_as(value),
             value=value,
-            next_value=policy.next_values(values, unroll.final_obs, unroll.final_state, unroll.truncated),
+            next_value=policy.reached_values(values, unroll),
             **policy.streams.terms(unroll, config.gamma),
             rho_bar=config.rho_bar,
             c_bar=config.c_bar,

@@ -97,14 +97,15 @@ def build_player(config: RunConfig, policy: Acting, progress: Progress) -> Playe
     part, settings = config.choice("optimizer")
     optimizer = part(settings, policy.parameters(), progress, placement.learner_threads(config, policy))
     part, settings = config.choice("algo")
+    cycles = config.total_steps / (config.num_envs * config.unroll_length)
+    each_cycle = placement.capture_for(config, policy, policy.device, cycles)
+    optimizer.use(each_cycle.times(part.steps_per_update(settings)))
     algorithm = part(settings, policy, optimizer)
     part, settings = config.choice("replay")
     replay = part(settings, num_envs=config.num_envs, unroll_length=config.unroll_length, lens=lens_of(algorithm))
     algorithm.check(config.unroll_length, replay.width)
     transforms = build_transforms(config, algorithm).to(policy.device)
-    if placement.uses_cuda_graphs(config, policy, policy.device):
-        optimizer.use_cuda_graphs()
-    return Player(policy, transforms, replay, algorithm, optimizer)
+    return Player(policy, transforms, replay, algorithm, optimizer, each_cycle)
 
 
 def build_transforms(config: RunConfig, learner: Algorithm | None = None) -> Transforms:
@@ -187,6 +188,6 @@ def _job(config: RunConfig, make_envs: MakeEnvs, policy: Acting) -> Job:
         seed=config.seed,
         warmup_steps=config.warmup_steps,
         device=str(device),
-        cuda_graphs=placement.uses_cuda_graphs(config, policy, device),
+        capture=placement.acting_capture(config, policy, device),
         feature_size=with_features(policy).size if replay.part.needs_features(replay.config) else 0,
     )

@@ -15,11 +15,14 @@ from rlzoo.networks.acting import Acting
 from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.policy import Policy
 from rlzoo.runtime import distributed, gpus, machine
+from rlzoo.runtime.capturing import libraries
+from rlzoo.runtime.capturing.captured import Capture
 from rlzoo.spaces import bytes_per_obs
 
 PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32, "fp64": torch.float64}
 # Below this many weights an update is mostly Python, which neither bf16 nor more threads can speed up.
 LARGE_NETWORK = 200_000
+LARGE_MINIBATCH = 4096  # steps, with which even a small network's update is mostly arithmetic
 MOST_THREADS = 8  # each makes a whole gradient, a cost that does not shrink with its shard of the batch
 
 
@@ -79,13 +82,25 @@ def backend_for(config: RunConfig, probe: Envs) -> BackendConfig:
     return replace(backend, workers=backend.workers or most)
 
 
-def uses_cuda_graphs(config: RunConfig, policy: Acting, device: torch.device) -> bool:
-    """A graph replays a network's kernels without its Python, so `auto` takes only the built-in network."""
-    if device.type != "cuda":
-        return False
-    if config.cuda_graphs != "auto":
-        return config.cuda_graphs
-    return type(policy) is Policy and not config.encoder
+def capture_for(config: RunConfig, policy: Acting, device: torch.device, calls: float) -> Capture:
+    """Return how to run functions on `device` that the whole run calls so often. No timing has a say."""
+    is_built_in = type(policy) is Policy and not config.encoder
+    if device.type == "cuda":  # a graph replays a network's kernels without its Python, and cannot check that
+        return Capture(cuda_graphs=is_built_in if config.cuda_graphs == "auto" else bool(config.cuda_graphs))
+    if device.type != "cpu" or config.compile is False:
+        return Capture()
+    if config.compile == "auto":
+        return Capture(calls if libraries.compiler() else 0, trusted=is_built_in)
+    if not libraries.compiler():
+        raise ConfigError("compile=true needs a C++ compiler. Install g++, name one in CXX, or set compile=auto.")
+    return Capture(math.inf, trusted=is_built_in)
+
+
+def acting_capture(config: RunConfig, policy: Acting, device: torch.device) -> Capture:
+    """On a CPU, an actor's convolutions compute only what changed since the last frame, which no graph could."""
+    if policy.sees_images and device.type == "cpu":
+        return Capture()
+    return capture_for(config, policy, device, config.total_steps / config.num_envs)
 
 
 def trunk_dtype(config: RunConfig, policy: Acting, device: torch.device) -> torch.dtype:
@@ -102,7 +117,8 @@ def learner_threads(config: RunConfig, policy: Acting) -> int:
         return 1
     # Threads would take dropout's random numbers in an order that timing decides.
     drops_out = any("Dropout" in type(module).__name__ for module in policy.modules())
-    if config.threads or drops_out or not _is_large(policy):
+    minibatch = config.num_envs * config.unroll_length // config.algo.get("minibatches", 1)
+    if config.threads or drops_out or not (_is_large(policy) or minibatch >= LARGE_MINIBATCH):
         return config.threads or 1
     # Actors that run ahead are busy during the update, and keep half of the cores.
     cores = machine.cores() // 2 if config.choice("backend").config.max_lag else machine.cores()

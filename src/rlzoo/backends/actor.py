@@ -4,24 +4,27 @@ import copy
 import math
 import threading
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlzoo.backends.policy_runner import GraphedRunner, PolicyRunner
+from rlzoo.backends.fused_play import FusedPlay
+from rlzoo.backends.policy_runner import runner_for
 from rlzoo.backends.shared_ring import SharedRing
 from rlzoo.backends.tape import Tape
 from rlzoo.backends.tracing import Tracer, Tracing
 from rlzoo.backends.weights import WeightBlock
 from rlzoo.environment import MakeEnvs, Step
+from rlzoo.environment.tensors import TensorEnvs
 from rlzoo.errors import ConfigError
 from rlzoo.levels import Plan
 from rlzoo.networks.acting import Acting, Record
+from rlzoo.runtime.capturing.captured import Capture
 from rlzoo.runtime.seeds import Stream, derive, env_uniforms, seeded_globals
-from rlzoo.spaces import Arrays, require_valid
+from rlzoo.spaces import Arrays, map_leaves, require_valid
 from rlzoo.unroll import WARM_UP, Episode, Obs, Unroll
 
 _OWN_FIELDS = ("behaviour", "value", "features")  # of a policy's record; the rest go to `Unroll.extras`
@@ -38,7 +41,7 @@ class Job:
     seed: int = 0
     warmup_steps: int = 0
     device: str = "cpu"
-    cuda_graphs: bool = False
+    capture: Capture = field(default_factory=Capture)  # for a function that is called at every step
     feature_size: int = 0  # how many of its features to record, for a replay that measures how far they have drifted
     stop_at_ends: bool = False  # end an unroll early, with the first episode that ends in it
     shared_memory: SharedRing | None = None  # that all actors can write
@@ -54,14 +57,18 @@ class Actor:
         self.policy = copy.deepcopy(job.policy).to(job.device)
         self.weights = WeightBlock(self.policy)
         self.weights.adopt()
-        for module in self.policy.modules():  # nn.Module finds its members slowly: a quarter of a small network's step
-            vars(module).update(module._parameters | module._buffers | module._modules)
         self.envs = job.make_envs(len(env_indices), threads=threads)
         self.obs: Arrays = {}  # empty until episodes are in progress
         self.kept: Any = None  # for calls to keep what they build
-        self.runner = PolicyRunner(self.policy, len(env_indices))
-        if job.cuda_graphs and self.policy.device.type == "cuda":
-            self.runner = GraphedRunner(self.policy, len(env_indices), job.unroll_length)
+        self.runner = runner_for(self.policy, len(env_indices), job.unroll_length, job.capture)
+        once_an_unroll = Capture(job.capture.calls / job.unroll_length if job.capture.trusted else 0)
+        self._values_of_all = once_an_unroll.of(self.policy.values, "the actors' values")
+        self.fused: FusedPlay | None = None
+        if isinstance(self.envs, TensorEnvs) and job.capture.is_on and not job.stop_at_ends:
+            # A user's simulator is pure by its contract, but their network has made no such promise.
+            self.fused = (
+                FusedPlay(self.policy, self.envs, job.unroll_length, job.capture) if job.capture.trusted else None
+            )
 
     def start(self, index: int) -> None:
         """Start episodes from seeds that belong to unroll `index`, unless some are in progress."""
@@ -91,17 +98,55 @@ class Actor:
         first_state = self.runner.state.clone()
         tape = Tape(self.envs.obs_spaces, job.unroll_length, len(self.env_indices), pinned=not self.runner.on_host)
         tracer = Tracer(tracing, self.envs, self.env_indices, self.steps_taken) if tracing else None
-        self.runner.begin(self._noise(index, warm_up), warm_up=warm_up)
+        noise = self._noise(index, warm_up)
         try:
-            with self._own_globals(Stream.GLOBALS_IN_UNROLL, index):
-                self._play(tape, tracer)
-            action, record = self.runner.finish(tape.see(self.obs))
+            fused = None if warm_up or tracer else self._play_fused(tape, noise)
+            action, record = fused or self._play_step_by_step(tape, noise, tracer, index, warm_up)
         finally:  # a bad observation can break the network without naming itself
             require_valid(tape.seen(), self.policy.obs_spaces)
 
         unroll = self._assembled(tape, action, record, first_state, WARM_UP if warm_up else version)
         unroll.traces = tracer.finish(tape.episodes) if tracer else []
         return unroll
+
+    def _play_step_by_step(
+        self, tape: Tape, noise: Tensor, tracer: Tracer | None, index: int, warm_up: bool
+    ) -> tuple[Tensor, Record]:
+        self.runner.begin(noise, warm_up=warm_up)
+        with self._own_globals(Stream.GLOBALS_IN_UNROLL, index):
+            self._play(tape, tracer)
+        return self.runner.finish(tape.see(self.obs))
+
+    def _play_fused(self, tape: Tape, noise: Tensor) -> tuple[Tensor, Record] | None:
+        result = self.fused.play(self.runner.state, noise) if self.fused else None
+        if not (self.fused and result):
+            return None
+        played, self.runner.state = result
+        envs = self.fused.envs
+        self.obs = envs.observations()
+        last_obs = tape.fill(played.obs, self.obs, played.reward, played.terminated, played.truncated)
+        for t in np.unique(tape.truncated.nonzero()[0]).tolist():
+            final_obs = map_leaves(lambda entry: entry.cpu().numpy(), envs.entries(played.reached[t]))
+            for row in tape.truncated[t].nonzero()[0].tolist():
+                tape.record_truncation(t, row, final_obs, played.memory[t])
+        self._score_episodes(tape)
+        last = self.runner.look(last_obs, self.runner.state)
+        return played.action, {name: torch.cat([rows, last[name][None]]) for name, rows in played.record.items()}
+
+    def _score_episodes(self, tape: Tape) -> None:
+        """Note the episodes that ended in a tape that was filled at once."""
+        totals = self.score + tape.raw_reward.cumsum(0)
+        times, rows = (tape.terminated | tape.truncated).nonzero()
+        counted = [0.0] * len(self.score)  # of each total, in episodes that have ended
+        starts = self.episode_starts.tolist()
+        for t, row, total in zip(times.tolist(), rows.tolist(), totals[times, rows].tolist(), strict=True):
+            end = self.steps_taken + t + 1
+            tape.episodes.append(Episode(t, self.env_indices[row], total - counted[row], end - starts[row], {}))
+            counted[row] = total
+            starts[row] = end
+        self.score = totals[-1] - counted
+        self.episode_starts = np.array(starts)
+        self.steps_taken += len(totals)
 
     @torch.inference_mode()
     def _play(self, tape: Tape, tracer: Tracer | None) -> None:
@@ -174,7 +219,7 @@ class Actor:
     def _values(self, record: Record, final_obs: Obs, final_state: Tensor, truncated: Tensor) -> tuple[Tensor, Tensor]:
         """Return the values of the states that the steps began in, and of those that they reached."""
         policy = self.policy
-        values = policy.values(record)
+        values = self._values_of_all(record)
         if not len(final_state):
             return values[:-1], values[1:]
         final_values = policy.values(self.runner.look(final_obs, final_state))
@@ -182,6 +227,8 @@ class Actor:
 
     def _own_globals(self, stream: Stream, index: int) -> AbstractContextManager[None]:
         """Seed `np.random`, `random` and torch for environments that draw from them, apart from the learner's draws."""
+        if not self.envs.draws_from_globals:
+            return nullcontext()
         if threading.current_thread() is not threading.main_thread():  # the learner may be drawing at this moment
             return nullcontext()
         return seeded_globals(int(derive(self.job.seed, stream, self.env_indices.start + 1, index)[-1]))

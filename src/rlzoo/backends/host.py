@@ -13,6 +13,7 @@ from rlzoo.backends.collector import Call
 from rlzoo.backends.remote import ActorLost
 from rlzoo.errors import RlzooError, RunError
 from rlzoo.runtime import machine
+from rlzoo.runtime.capturing import libraries
 from rlzoo.runtime.seeds import Stream, derive, seeded_globals
 
 
@@ -48,8 +49,8 @@ class Host:
 
     @property
     def progress(self) -> int:
-        """0 until the actor is made, and then 1 more than its steps."""
-        return 1 + self.actor.steps_taken if self.actor else 0
+        """0 until the actor is made, and then 1 more than its steps and its seconds of compiling."""
+        return 1 + self.actor.steps_taken + int(libraries.waiting.seconds) if self.actor else 0
 
     def answer(self, call: Call) -> Reply:
         try:

@@ -1,12 +1,17 @@
 """Running a policy through an unroll, and keeping what it decides."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from rlzoo.environment import EnvActions
 from rlzoo.networks.acting import Acting, Decision, Record
-from rlzoo.runtime.cuda_graphs import capture
+from rlzoo.runtime.capturing import cuda_graphs
+from rlzoo.runtime.capturing.captured import Capture, Captured
 from rlzoo.spaces import allocate, map_leaves, named_leaves
 from rlzoo.unroll import Obs
 
@@ -14,8 +19,9 @@ from rlzoo.unroll import Obs
 class PolicyRunner:
     """Holds the recurrent state of `count` environments. Observations come from the host, and actions go there."""
 
-    def __init__(self, policy: Acting, count: int) -> None:
+    def __init__(self, policy: Acting, count: int, capture: Capture | None = None) -> None:
         self.policy = policy
+        self._usual_step = (capture or Capture()).of(partial(self._step, policy.act), "acting")
         self.device = policy.device
         self.on_host = self.device.type == "cpu"
         self.state = policy.initial_state(count)
@@ -23,16 +29,21 @@ class PolicyRunner:
     def begin(self, noise: Tensor, *, warm_up: bool) -> None:
         """Start an unroll, with [T, B, ...] noise."""
         self._noise = iter(noise)
-        self._decide = self.policy.act_randomly if warm_up else self.policy.act
+        self._next_step = partial(self._step, self.policy.act_randomly) if warm_up else self._usual_step
+        if isinstance(self._next_step, Captured):
+            self._next_step.expire()
         self._decisions: list[Decision] = []
 
     def act(self, obs: Obs) -> EnvActions:
         """Return the next step's actions, in the environment's terms."""
-        decision = self._decide(self._uploaded(obs), self.state, next(self._noise))
+        decision, action = self._next_step(self._uploaded(obs), self.state, next(self._noise))
         self._decisions.append(decision)
         self.state = decision.state
-        action = self.policy.actions.to_env(decision.action)
         return self._as_array(action) if type(action) is Tensor else map_leaves(self._as_array, action)
+
+    def _step(self, decide: Callable[..., Decision], obs: Obs, state: Tensor, noise: Tensor) -> tuple[Decision, Any]:
+        decision = decide(obs, state, noise)
+        return decision, self.policy.actions.to_env(decision.action)
 
     def _as_array(self, action: Tensor) -> np.ndarray:
         """Return a copy, since the environment may change it, and what was recorded must not change too."""
@@ -77,7 +88,7 @@ class GraphedRunner(PolicyRunner):
         self._actions = example.action.new_empty(length + 1, *example.action.shape)
         self._records = {name: x.new_empty(length + 1, *x.shape) for name, x in example.record.items()}
         self._env_action = map_leaves(lambda part: part.cpu().pin_memory(), policy.actions.to_env(example.action))
-        self._graph, _ = capture(self._take_step)
+        self._graph, _ = cuda_graphs.capture(self._take_step)
 
     def _take_step(self) -> None:
         decision = self.policy.act(self._obs, self._state, self._all_noise.index_select(0, self._t)[0])
@@ -122,3 +133,7 @@ class GraphedRunner(PolicyRunner):
         if self.state is not self._state:
             self.state = self._state.copy_(self.state)
         self._graph.replay()
+
+
+def runner_for(policy: Acting, count: int, length: int, capture: Capture) -> PolicyRunner:
+    return GraphedRunner(policy, count, length) if capture.cuda_graphs else PolicyRunner(policy, count, capture)

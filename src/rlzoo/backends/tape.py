@@ -1,5 +1,7 @@
 """What an actor records of its environments during one unroll."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,7 +20,6 @@ class Tape:
             for name, one in allocate(entries).items()
         }
         self._arrays = {name: tensor.numpy() for name, tensor in self.obs.items()}
-        self._rows = [dict(zip(self.obs, row, strict=True)) for row in zip(*self.obs.values(), strict=True)]
         self._seen = 0  # the rows of `obs` that are filled
         self.reward = np.empty((length, width))
         self.raw_reward = np.empty((length, width))
@@ -27,6 +28,21 @@ class Tape:
         self.active: np.ndarray | None = None  # [length, width], once a step has said which are
         self.episodes: list[Episode] = []
         self._truncations: dict[tuple[int, int], tuple[Arrays, Tensor]] = {}  # by trajectory and time
+
+    @cached_property
+    def _rows(self) -> list[Obs]:
+        return [dict(zip(self.obs, row, strict=True)) for row in zip(*self.obs.values(), strict=True)]
+
+    def fill(self, obs: Obs, last_obs: Arrays, reward: Tensor, terminated: Tensor, truncated: Tensor) -> Obs:
+        """Take a whole unroll at once, and return the last observations as tensors."""
+        for name, array in self._arrays.items():
+            self.obs[name][:-1] = obs[name]
+            array[-1] = last_obs[name]
+        self._seen = len(reward) + 1
+        self.reward[:] = self.raw_reward[:] = reward.cpu().numpy()
+        self.terminated[:] = terminated.cpu().numpy()
+        self.truncated[:] = truncated.cpu().numpy()
+        return {name: entry[-1] for name, entry in self.obs.items()}
 
     def see(self, obs: Arrays) -> Obs:
         """Copy in the next observations, and return them as tensors."""

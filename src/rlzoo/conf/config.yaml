@@ -37,4 +37,5 @@ device: auto # where the learner computes: cpu, cuda or cuda:N. auto takes a GPU
 precision: auto # the number format that the network computes in; auto chooses by the device and the network
 threads: null # how many threads a learner on the CPU uses; null chooses by the network and the cores
 deterministic: false # use deterministic kernels in a learner on a GPU; runs on the CPU are always reproducible
+compile: auto # on a CPU, compile the steps with Inductor; auto does so where the run is long enough to gain
 cuda_graphs: false # on a GPU, launch each acting and learning step as one graph; auto does so for the built-in network

@@ -73,6 +73,7 @@ class RunConfig:
     curriculum: dict[str, Any]
     backend: dict[str, Any]
     tracker: dict[str, Any] = field(default_factory=lambda: {"name": "none"})
+    compile: bool | Literal["auto"] = "auto"
     encoder: Fixed[str | None] = None
     method: str | None = None
     stop_at_return: float | None = None

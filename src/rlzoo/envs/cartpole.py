@@ -1,14 +1,12 @@
-"""Gymnasium's CartPole-v1 as batched arrays (Barto, Sutton and Anderson, 1983)."""
+"""Gymnasium's CartPole-v1 as functions of tensors (Barto, Sutton and Anderson, 1983)."""
 
 import math
 from dataclasses import field
 
-import numpy as np
-
 from rlzoo.environment import Envs, EnvSource
-from rlzoo.envs.array_envs import ArrayEnvs
+from rlzoo.environment.tensors import Array, library_of
+from rlzoo.envs.twinned import Twinned, as_float32, side_by_side
 from rlzoo.registry import register
-from rlzoo.runtime.jit import jit
 from rlzoo.schema import Count, settings
 
 GRAVITY = 9.8
@@ -42,37 +40,27 @@ class CartPole(EnvSource):
         return CartPoles(self.config, num_envs)
 
 
-class CartPoles(ArrayEnvs):
+class CartPoles(Twinned):
     twin = "CartPole-v1"
+    start_size = 4
 
     def __init__(self, config: CartPoleConfig, num_envs: int) -> None:
         super().__init__(num_envs, config.max_episode_steps)
         self.only_penalties = config.kwargs.sutton_barto_reward
-        self.ones = np.ones(num_envs)
 
-    def draw_start(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.uniform(-0.05, 0.05, 4)
+    def start(self, uniform: Array) -> Array:
+        return -0.05 + 0.1 * uniform
 
-    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        fell = _euler_step(self.state, actions)
-        reward = 0.0 - fell if self.only_penalties else self.ones
-        return reward, fell
+    def advance(self, state: Array, action: Array, uniform: Array) -> tuple[Array, Array, Array]:
+        xp = library_of(state)
+        velocity, angle, spin = state[:, 1], state[:, 2], state[:, 3]
+        cos, sin = xp.cos(angle), xp.sin(angle)
+        push = (2 * FORCE * action - FORCE + POLE_MOMENT * spin * spin * sin) / TOTAL_MASS
+        spin_rate = (GRAVITY * sin - cos * push) / (HALF_LENGTH * 4 / 3 - POLE_MOMENT / TOTAL_MASS * cos * cos)
+        acceleration = push - POLE_MOMENT / TOTAL_MASS * spin_rate * cos
+        state = state + SECONDS_PER_STEP * side_by_side(velocity, acceleration, spin, spin_rate)
+        fell = (abs(state[:, 0]) > MAX_POSITION) | (abs(state[:, 2]) > MAX_ANGLE)
+        return state, 0.0 - 1.0 * fell if self.only_penalties else xp.ones_like(angle), fell
 
-    def observe(self) -> np.ndarray:
-        return self.state.T.astype(np.float32, order="C")
-
-
-@jit()
-def _euler_step(state: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """Move [4, B] states on in place, and return which have fallen."""
-    fell = np.empty(len(actions), np.bool_)
-    for index, action in enumerate(actions):
-        _, velocity, angle, spin = state[:, index]
-        cos, sin = math.cos(angle), math.sin(angle)
-        push = ((FORCE if action else -FORCE) + POLE_MOMENT * spin**2 * sin) / TOTAL_MASS
-        spin_rate = (GRAVITY * sin - cos * push) / (HALF_LENGTH * (4 / 3 - POLE_MASS * cos**2 / TOTAL_MASS))
-        acceleration = push - POLE_MOMENT * spin_rate * cos / TOTAL_MASS
-        for variable, rate in enumerate((velocity, acceleration, spin, spin_rate)):
-            state[variable, index] += SECONDS_PER_STEP * rate
-        fell[index] = abs(state[0, index]) > MAX_POSITION or abs(state[2, index]) > MAX_ANGLE
-    return fell
+    def observe(self, state: Array) -> Array:
+        return as_float32(state)

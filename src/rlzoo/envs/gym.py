@@ -40,17 +40,18 @@ class Gym(LevelFamily):
     Config: type = GymConfig
     config: GymOptions
 
-    def __init__(self, config: GymOptions, factory: EnvFactory | None = None) -> None:
-        """Without a `factory`, `config` must be a `GymConfig`, whose `id` names the environment."""
+    def __init__(self, config: GymOptions, spec: EnvSpec | EnvFactory | None = None) -> None:
+        """Without a `spec` or a factory, `config` must be a `GymConfig`, whose `id` names the environment."""
         super().__init__(config)
         self._registered: EnvSpec | None = None
-        self.factory = factory or self._factory_of(find_spec(cast(GymConfig, config).id))
+        if spec is None:
+            spec = find_spec(cast(GymConfig, config).id)
+            spec = spec if spec.id in gymnasium.registry else as_factory(spec.entry_point)
+        self.factory = spec if isinstance(spec, EnvFactory) else self._factory_of(spec)
         named = map(NamedWrapper.parse, config.wrappers)
         self.wrappers = [(wrapper.load(), wrapper.kwargs) for wrapper in named]
 
     def _factory_of(self, spec: EnvSpec) -> EnvFactory:
-        if spec.id not in gymnasium.registry:
-            return as_factory(spec.entry_point)
         limit = self.config.max_episode_steps or spec.max_episode_steps
         self._registered = replace(spec, max_episode_steps=limit, disable_env_checker=True, order_enforce=False)
         return EnvFactory(partial(_make_registered, self._registered), spec.id)

@@ -1,11 +1,11 @@
-"""Gymnasium's Pendulum-v1 as batched arrays."""
+"""Gymnasium's Pendulum-v1 as functions of tensors."""
 
 from dataclasses import field
-
-import numpy as np
+from math import pi
 
 from rlzoo.environment import Envs, EnvSource
-from rlzoo.envs.array_envs import ArrayEnvs
+from rlzoo.environment.tensors import Array, library_of
+from rlzoo.envs.twinned import Twinned, as_float32, side_by_side
 from rlzoo.registry import register
 from rlzoo.schema import Count, settings
 
@@ -36,27 +36,27 @@ class Pendulum(EnvSource):
         return Pendulums(self.config, num_envs)
 
 
-class Pendulums(ArrayEnvs):
+class Pendulums(Twinned):
     twin = "Pendulum-v1"
+    start_size = 2
 
     def __init__(self, config: PendulumConfig, num_envs: int) -> None:
         super().__init__(num_envs, config.max_episode_steps)
         self.gravity = config.kwargs.g
-        self.never = np.zeros(num_envs, bool)
 
-    def draw_start(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.uniform([-np.pi, -1.0], [np.pi, 1.0])
+    def start(self, uniform: Array) -> Array:
+        return side_by_side(-pi + 2 * pi * uniform[:, 0], -1 + 2 * uniform[:, 1])
 
-    def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        angle, spin = self.state
-        torque = actions[:, 0].clip(-MAX_TORQUE, MAX_TORQUE)
-        from_upright = (angle + np.pi) % (2 * np.pi) - np.pi
+    def advance(self, state: Array, action: Array, uniform: Array) -> tuple[Array, Array, Array]:
+        xp = library_of(state)
+        angle, spin = state[:, 0], state[:, 1]
+        torque = action[:, 0].clip(-MAX_TORQUE, MAX_TORQUE)
+        from_upright = (angle + pi) % (2 * pi) - pi
         cost = from_upright**2 + 0.1 * spin**2 + 0.001 * torque**2
-        spin_rate = 1.5 * self.gravity * np.sin(angle) + 3 * torque
+        spin_rate = 1.5 * self.gravity * xp.sin(angle) + 3 * torque
         spin = (spin + spin_rate * SECONDS_PER_STEP).clip(-MAX_SPIN, MAX_SPIN)
-        self.state = np.array([angle + spin * SECONDS_PER_STEP, spin])
-        return -cost, self.never
+        return side_by_side(angle + spin * SECONDS_PER_STEP, spin), -cost, xp.zeros_like(cost, dtype=xp.bool)
 
-    def observe(self) -> np.ndarray:
-        angle, spin = self.state
-        return np.array([np.cos(angle), np.sin(angle), spin]).T.astype(np.float32, order="C")
+    def observe(self, state: Array) -> Array:
+        xp = library_of(state)
+        return as_float32(side_by_side(xp.cos(state[:, 0]), xp.sin(state[:, 0]), state[:, 1]))

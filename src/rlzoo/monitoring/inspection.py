@@ -9,7 +9,7 @@ from torch.nn.utils import get_total_norm
 
 from rlzoo.networks.layers import tapped
 from rlzoo.networks.policy import Policy
-from rlzoo.optim.shards import Loss
+from rlzoo.optim.losses import Loss
 from rlzoo.player import Player
 from rlzoo.unroll import Metrics, Unroll
 

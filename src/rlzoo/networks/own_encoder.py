@@ -1,6 +1,7 @@
 """What lets any `nn.Module` serve as an encoder."""
 
 import inspect
+from typing import Self
 
 import numpy as np
 import torch
@@ -67,6 +68,14 @@ class OwnEncoder(nn.Module):
             Input(config, entries[name], normalize if name in normalized else None) for name in self.names
         )
         self.size = self._measure(entries)
+        self._frozen = [part for part in module.modules() if _is_frozen(part)]
+
+    def train(self, mode: bool = True) -> Self:
+        """A pretrained part whose weights are all frozen stays as it is used at test time, without dropout."""
+        super().train(mode)
+        for part in self._frozen:
+            part.eval()
+        return self
 
     def forward(self, obs: Obs, dtype: torch.dtype) -> Tensor:
         # Its weights stay in fp32 under bf16, and autocast chooses the layers that can do with less.
@@ -120,6 +129,8 @@ class OwnEncoder(nn.Module):
         norms = [
             part for part in self.module.modules() if isinstance(part, BatchNorm) and part.running_mean is not None
         ]
+        frozen = {inner for part in self._frozen for inner in part.modules()}
+        norms = [norm for norm in norms if norm not in frozen]
         count = len(next(iter(rows.values())))
         if not norms or count < 2:
             return
@@ -139,6 +150,11 @@ def space_of_inputs(config: NetworkConfig, entries: Spaces) -> Space:
 
 def _is_bare(config: NetworkConfig, entries: Spaces) -> bool:
     return entries.keys() - {config.action_mask} == {BARE}
+
+
+def _is_frozen(module: nn.Module) -> bool:
+    learns = [weight.requires_grad for weight in module.parameters()]
+    return bool(learns) and not any(learns)
 
 
 def _takes_two_arguments(module: nn.Module) -> bool:

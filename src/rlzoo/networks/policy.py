@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,11 +16,14 @@ from rlzoo.networks.cores import Core
 from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.layers import Dense, cast, head_weight
 from rlzoo.networks.preprocess import NormalizeObs
+from rlzoo.networks.streams import at_their_steps
 from rlzoo.networks.towers import make_tower
 from rlzoo.networks.value import CriticHead, ValueHead
 from rlzoo.registry import register
 from rlzoo.spaces import Spaces, shape_of
-from rlzoo.unroll import Obs
+from rlzoo.unroll import Obs, Unroll
+
+FINAL_VALUE = "final_value"  # among an unroll's extras
 
 
 @register("network", "actor_critic")
@@ -168,6 +172,21 @@ class Policy(Acting):
             return value[1:].detach()
         final_features, _ = self.step(final_obs, final_state)
         return self.streams.next_values(value, self.value(final_features), truncated)
+
+    @torch.no_grad()
+    def with_final_values(self, batch: Unroll) -> Unroll:
+        """Return the batch with values in place of its final observations, so that its shapes are always the same."""
+        if len(batch.final_state):
+            final_features, _ = self.step(batch.final_obs, batch.final_state)
+            final_value = at_their_steps(self.value(final_features), batch.truncated)
+        else:
+            final_value = torch.zeros_like(batch.value)
+        return replace(batch.without_finals(), extras=batch.extras | {FINAL_VALUE: final_value})
+
+    @torch.no_grad()
+    def reached_values(self, value: Tensor, batch: Unroll) -> Tensor:
+        """As `next_values`, for a batch from `with_final_values`."""
+        return self.streams.reached(value, batch.extras[FINAL_VALUE], batch.truncated)
 
     def fit(self, obs: Obs) -> None:
         super().fit(obs)

@@ -57,5 +57,15 @@ class Streams:
                 that is not episodic goes on from the state after the reset.
             truncated: [T, B] bool.
         """
-        at_cuts = value[1:].transpose(0, 1).masked_scatter(truncated.T[..., None], final_value).transpose(0, 1)
+        return self.reached(value, at_their_steps(final_value, truncated), truncated)
+
+    def reached(self, value: Tensor, final_value: Tensor, truncated: Tensor) -> Tensor:
+        """As `next_values`, but with [T, B, S] final values, each at the step that was truncated."""
+        at_cuts = torch.where(truncated[..., None], final_value, value[1:])
         return torch.stack([(at_cuts if x.episodic else value[1:])[..., i] for i, x in enumerate(self.streams)], -1)
+
+
+def at_their_steps(final_value: Tensor, truncated: Tensor) -> Tensor:
+    """Spread the values of `Unroll.final_obs` over [T, B, S], with 0 wherever no episode was cut."""
+    by_trajectory = final_value.new_zeros(*truncated.T.shape, final_value.shape[-1])
+    return by_trajectory.masked_scatter_(truncated.T[..., None], final_value).transpose(0, 1).contiguous()

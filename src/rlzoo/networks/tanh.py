@@ -8,9 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from rlzoo.runtime.capturing.recording import is_recording
+
 
 def numpy_suits(x: Tensor) -> bool:
-    return x.is_cpu and x.dtype == torch.float32 and not torch.compiler.is_exporting()
+    return x.is_cpu and x.dtype == torch.float32 and not (torch.compiler.is_exporting() or is_recording())
 
 
 def tanh_(x: Tensor) -> Tensor:

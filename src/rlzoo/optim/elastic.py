@@ -62,7 +62,8 @@ class ElasticAverage(Optimizer):
             if not state:
                 state.update(centre=weight.detach().clone(), step=0)
             gradient.add_(weight - state["centre"], alpha=pull / config.lr)
-        inner.gradients = self.gradients
+        inner.shards.flat_gradient = self.shards.flat_gradient
+        inner.begin_step()
         inner.descend()
         for weight, state in zip(self.parameters, states, strict=True):
             state["step"] += 1

@@ -60,6 +60,7 @@ class KFAC(Optimizer):
         """Return Adam, since the curvature is that of the policy and says nothing of another loss."""
         config = AdamConfig(schedule=self.config.schedule, lr=lr or AdamConfig().lr)
         self.siblings[name] = Adam(config, parameters, self.progress, self.shards.threads)
+        self.siblings[name].use(self.capture)
         return self.siblings[name]
 
     def study(self, policy: Acting, batch: Unroll) -> None:

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from rlzoo.networks.acting import Acting
-from rlzoo.optim.graphs import GraphedShards
+from rlzoo.optim.losses import Loss, run_captured
 from rlzoo.optim.rule_state import RuleState
 from rlzoo.optim.schedule import Schedule
-from rlzoo.optim.shards import Loss, Shards
+from rlzoo.optim.shards import Shards
 from rlzoo.progress import Progress
+from rlzoo.runtime.capturing.captured import Capture, Captured
 from rlzoo.schema import NonNegative, Positive, settings
 from rlzoo.unroll import Metrics, Unroll
 
@@ -47,6 +48,7 @@ class Optimizer:
         self.shards = Shards(threads, separate_learners=self.keeps_learners_apart)
         self.siblings: dict[str, Optimizer] = {}
         self.on_step: Callable[[Loss, Tensor], None] | None = None  # is shown each loss with its indices
+        self.capture = Capture()
         self._all_parameters: list[Tensor] = []
         self.extend(parameters)
 
@@ -66,15 +68,36 @@ class Optimizer:
         """
         if self.on_step:
             self.on_step(loss, index)
+        self.begin_step()
+        if self._captured_step:
+            return run_captured(self._captured_step, loss, index, scale)
+        return self._whole_step(loss, index, scale)
+
+    def _whole_step(self, loss: Loss, index: Tensor, scale: float) -> Metrics:
         metrics = self.shards.differentiate(loss, index, scale)
+        metrics["grad_norm"] = self._apply()
+        return metrics
+
+    @torch.no_grad()
+    def _clip_and_descend(self) -> Tensor:
         gradient = self.shards.flat_gradient
         norm = gradient.dot(gradient).sqrt()
         if (limit := self.config.max_grad_norm) is not None:
             gradient.div_(norm.clamp(min=limit).div_(limit))
-        with torch.no_grad():
-            self.descend()
-        metrics["grad_norm"] = norm
-        return metrics
+        self.descend()
+        return norm
+
+    def begin_step(self) -> None:
+        """Do in Python what a `traceable` rule cannot do in `descend`, such as counting and reading the schedule."""
+
+    @property
+    def traceable(self) -> bool:
+        """Whether `descend` only computes with tensors, so that it can be captured along with the gradient."""
+        return False
+
+    @property
+    def gradients(self) -> list[Tensor]:
+        return self.shards.by_parameter(self.shards.flat_gradient)
 
     def descend(self) -> None:
         """Apply the rule to `gradients`."""
@@ -109,20 +132,39 @@ class Optimizer:
     def _allocate(self, parameters: list[Tensor]) -> None:
         self.parameters = list(parameters)
         self.shards.allocate(self.parameters)
-        self.gradients = self.shards.gradients
+        self._capture_afresh()
 
     def sibling(self, name: str, parameters: Iterable[Tensor], lr: float | None = None) -> "Optimizer":
         """Return another optimiser of this kind, with moments of its own. It is saved and closed with this one."""
         config = replace(self.config, lr=lr or self.config.lr)
         self.siblings[name] = type(self)(config, parameters, self.progress, self.shards.threads)
+        self.siblings[name].use(self.capture)
         return self.siblings[name]
 
-    def use_cuda_graphs(self) -> None:
-        """Have this optimiser and its siblings replay each `StaticLoss` as a graph."""
-        self.shards = GraphedShards(1, separate_learners=self.keeps_learners_apart)
-        self.restrict(self.parameters)
+    def use(self, capture: Capture) -> None:
+        """Have this optimiser and its siblings capture their steps."""
+        self.capture = capture
+        self._capture_afresh()
         for sibling in self.siblings.values():
-            sibling.use_cuda_graphs()
+            sibling.use(capture)
+
+    def _capture_afresh(self) -> None:
+        """Where it can be, the whole step is one function. Otherwise the gradient is one, and the rule another."""
+        capture = self.capture
+        is_whole = capture.is_on and self.traceable and self.shards.is_one
+        self._captured_step = Captured(self._whole_step, "the optimiser's step", capture) if is_whole else None
+        self.shards.capture(Capture() if is_whole else capture)
+        # A rule is a few kernels, which a graph of their own would not speed up.
+        of_the_rule = Capture(capture.calls if self.traceable else 0)
+        self._apply = of_the_rule.of(self._clip_and_descend, "the optimiser's rule")
+
+    def expire(self) -> None:
+        """Say that a cycle has ended, after which a user's loss is checked again."""
+        if self._captured_step:
+            self._captured_step.expire()
+        self.shards.expire()
+        for sibling in self.siblings.values():
+            sibling.expire()
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -134,6 +176,7 @@ class Optimizer:
         """Restore the rule's memory. Its settings stay those of this config."""
         own = self.rule.state_dict()
         self.rule.load_state_dict(own | {"state": own["state"] | state["state"]})
+        self._capture_afresh()  # the state is in new tensors
         for name in self.siblings.keys() & state["siblings"].keys():
             self.siblings[name].load_state_dict(state["siblings"][name])
 

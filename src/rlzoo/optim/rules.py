@@ -1,11 +1,14 @@
-"""Torch's update rules, as parts."""
+"""The usual update rules. Adam and RMSprop are written out, so that they can be captured, and the rest are torch's."""
 
+import math
+from collections.abc import Sequence
 from typing import Annotated
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
+from rlzoo.optim.flat import Flat, Number
 from rlzoo.optim.optimizer import Optimizer, OptimizerConfig
 from rlzoo.registry import register
 from rlzoo.schema import Fixed, Positive, settings
@@ -20,41 +23,28 @@ class AdamConfig(OptimizerConfig):
 
 
 @register("optimizer", "adam")
-class Adam(Optimizer):
+class Adam(Flat):
+    """Kingma and Ba, arXiv:1412.6980."""
+
     Config = AdamConfig
     config: AdamConfig
 
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
-        config = self.config
-        fused = not parameters[0].is_meta
-        return torch.optim.Adam(parameters, config.lr, config.betas, config.eps, config.weight_decay, fused=fused)
+    def moments(self) -> list[str]:
+        return ["exp_avg", "exp_avg_sq"]
 
-    def descend(self) -> None:
-        """Call torch's kernel directly. For a small network the Python around it costs five times as much."""
-        config = self.config
-        states = [self.rule.state.get(parameter, {}) for parameter in self.parameters]
-        is_plain = type(self).make_rule is Adam.make_rule and self.rule.defaults["fused"]
-        if not is_plain or not all(states):
-            super().descend()
-            return
-        count = states[0]["step"].add_(1)
-        for state in states:
-            state["step"] = count
-        torch._fused_adam_(
-            self.parameters,
-            self.gradients,
-            [state["exp_avg"] for state in states],
-            [state["exp_avg_sq"] for state in states],
-            [],
-            [count] * len(states),
-            lr=self.lr,
-            beta1=config.betas[0],
-            beta2=config.betas[1],
-            weight_decay=config.weight_decay,
-            eps=config.eps,
-            amsgrad=False,
-            maximize=False,
-        )
+    def numbers(self, count: int) -> Sequence[float]:
+        """Both corrections of the moments' bias are folded into the rate and epsilon."""
+        mean_decay, square_decay = self.config.betas
+        root = math.sqrt(1 - square_decay**count)
+        return [self.lr * root / (1 - mean_decay**count), self.config.eps * root]
+
+    def change(self, gradient: Tensor, moments: dict[str, Tensor], *numbers: Number) -> Tensor:
+        rate, eps = numbers
+        mean_decay, square_decay = self.config.betas
+        mean = moments["exp_avg"].lerp_(gradient, 1 - mean_decay)
+        square = moments["exp_avg_sq"].mul_(square_decay).addcmul_(gradient, gradient, value=1 - square_decay)
+        root = square.sqrt().add_(eps)
+        return torch.div(mean, root, out=root).mul_(rate)
 
 
 @settings
@@ -66,15 +56,25 @@ class RMSpropConfig(OptimizerConfig):
 
 
 @register("optimizer", "rmsprop")
-class RMSprop(Optimizer):
+class RMSprop(Flat):
     Config = RMSpropConfig
     config: RMSpropConfig
 
-    def make_rule(self, parameters: list[Tensor]) -> torch.optim.Optimizer:
+    def moments(self) -> list[str]:
+        wanted = {"square_avg": True, "grad_avg": self.config.centered, "momentum_buffer": self.config.momentum}
+        return [name for name, is_wanted in wanted.items() if is_wanted]
+
+    def change(self, gradient: Tensor, moments: dict[str, Tensor], *numbers: Number) -> Tensor:
+        (rate,) = numbers
         config = self.config
-        return torch.optim.RMSprop(
-            parameters, config.lr, config.alpha, config.eps, config.weight_decay, config.momentum, config.centered
-        )
+        square = moments["square_avg"].mul_(config.alpha).addcmul_(gradient, gradient, value=1 - config.alpha)
+        if config.centered:
+            mean = moments["grad_avg"].lerp_(gradient, 1 - config.alpha)
+            square = square.addcmul(mean, mean, value=-1)
+        root = square.sqrt().add_(config.eps)
+        if config.momentum:
+            return moments["momentum_buffer"].mul_(config.momentum).addcdiv_(gradient, root) * rate
+        return torch.div(gradient, root, out=root).mul_(rate)
 
 
 @settings

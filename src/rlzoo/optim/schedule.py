@@ -54,14 +54,14 @@ class Schedule:
 class Scheduled:
     """A number that follows a schedule, for a loss to read as `value`.
 
-    On a GPU that is a tensor, since a CUDA graph would keep a Python number as it was when captured.
+    Where the step is captured that is a tensor `like` the one given, since a Python number would stay as it was.
     """
 
-    def __init__(self, start: float, schedule: Schedule, progress: Progress, like: Tensor) -> None:
+    def __init__(self, start: float, schedule: Schedule, progress: Progress, like: Tensor | None) -> None:
         self.start = start
         self.schedule = schedule
         self.progress = progress
-        self._tensor = like.new_full((), start) if like.is_cuda and schedule.shape != "constant" else None
+        self._tensor = like.new_full((), start) if like is not None and schedule.shape != "constant" else None
 
     @property
     def value(self) -> Any:

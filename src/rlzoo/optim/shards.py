@@ -3,15 +3,15 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from rlzoo.optim.losses import Loss, run_captured
 from rlzoo.runtime import distributed
+from rlzoo.runtime.capturing.captured import Capture, Captured
 from rlzoo.unroll import Metrics, Unroll
-
-# Takes any part of a batch's indices and returns means over that part, the one to minimise as "loss".
-Loss = Callable[[Tensor], Metrics]
 
 PIECE_STEPS = 512  # whose activations stay near the cache
 
@@ -29,22 +29,38 @@ class Shards:
         self.threads = threads
         self.separate_learners = separate_learners
         self.across_learners = distributed.world_size() > 1
+        self._captured: list[Captured] = []  # the gradient of each thread's shard
         self._pool = ThreadPoolExecutor(max(1, threads - 1), "rlzoo-learner", torch.set_num_threads, (1,))
 
     def allocate(self, parameters: list[Tensor]) -> None:
         """Make room for the gradient of these parameters, once for each thread. The first row collects their sum."""
         self.parameters = parameters
-        sizes = [parameter.numel() for parameter in parameters]
-        self._rows = parameters[0].new_zeros(self.threads, sum(sizes)).unbind()
-        self._views = [
-            [piece.view_as(parameter) for piece, parameter in zip(row.split(sizes), parameters, strict=True)]
-            for row in self._rows
-        ]
+        self._sizes = [parameter.numel() for parameter in parameters]
+        self._rows = [parameters[0].new_zeros(sum(self._sizes)) for _ in range(self.threads)]
         self.flat_gradient = self._rows[0]
-        self.gradients = self._views[0]
+
+    def capture(self, capture: Capture) -> None:
+        """Call it after `allocate`."""
+        rows = self._rows if capture.is_on else []
+        self._captured = [Captured(partial(self._gradient_into, row), "the gradient", capture) for row in rows]
+
+    def expire(self) -> None:
+        for captured in self._captured:
+            captured.expire()
+
+    def by_parameter(self, flat: Tensor) -> list[Tensor]:
+        """Return views of a vector with an element for each weight, in the parameters' shapes."""
+        return [
+            piece.view_as(parameter) for piece, parameter in zip(flat.split(self._sizes), self.parameters, strict=True)
+        ]
+
+    @property
+    def is_one(self) -> bool:
+        """Whether a batch is a single shard, so that its gradient needs nothing from another thread or learner."""
+        return self.threads == 1 and not self.across_learners
 
     def differentiate(self, loss: Loss, index: Tensor, scale: float) -> Metrics:
-        """Leave in `gradients` that of `scale` times the loss over `index`, and return the loss's metrics."""
+        """Leave in `flat_gradient` that of `scale` times the loss over `index`, and return the loss's metrics."""
         if not self.across_learners:
             return self._over_threads(loss, index, scale)
         own = distributed.shard(len(index))
@@ -76,10 +92,15 @@ class Shards:
         return metrics
 
     def of_one_shard(self, loss: Loss, index: Tensor, weight: float, row: int) -> Metrics:
+        if self._captured:
+            return run_captured(self._captured[row], loss, index, weight)
+        return self._gradient_into(self._rows[row], loss, index, weight)
+
+    def _gradient_into(self, flat: Tensor, loss: Loss, index: Tensor, weight: float) -> Metrics:
         metrics = loss(index)
         seed = torch.full_like(metrics["loss"], weight)
         gradients = torch.autograd.grad(metrics["loss"], self.parameters, seed, materialize_grads=True)
-        torch._foreach_copy_(self._views[row], list(gradients))
+        torch.cat([gradient.reshape(-1) for gradient in gradients], out=flat)
         return {name: value.detach() for name, value in metrics.items()}
 
     def map(self, function: Callable[[Unroll], Tensor], batch: Unroll) -> Tensor:

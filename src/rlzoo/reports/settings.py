@@ -27,7 +27,9 @@ _PLACEMENT = (
     "device",
     "threads",
     "deterministic",
+    "compile",
     "cuda_graphs",
+    "tracker",
     "env.info_keys",
     "backend",
 )

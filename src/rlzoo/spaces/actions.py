@@ -17,7 +17,8 @@ def map_leaves(function: Callable[[Any], Any], nested: Any) -> Any:
     if isinstance(nested, dict):
         return {key: map_leaves(function, child) for key, child in nested.items()}
     if isinstance(nested, tuple):
-        return tuple(map_leaves(function, child) for child in nested)
+        children = [map_leaves(function, child) for child in nested]
+        return nested._make(children) if hasattr(nested, "_make") else tuple(children)
     return function(nested)
 
 

@@ -27,6 +27,7 @@ class ClipRewardConfig:
 class ClipReward(Transform):
     Config = ClipRewardConfig
     config: ClipRewardConfig
+    traceable = True
 
     def forward(self, unroll: Unroll) -> Unroll:
         reward = unroll.reward
@@ -59,6 +60,7 @@ class NormalizeReward(Transform):
     Config = NormalizeRewardConfig
     config: NormalizeRewardConfig
     running_return: Tensor
+    traceable = True
 
     def __init__(self, config: NormalizeRewardConfig, *, num_envs: int, gamma: float) -> None:
         super().__init__(config, num_envs=num_envs, gamma=gamma)

@@ -17,7 +17,7 @@ from rlzoo.networks.encoder import Encoder
 from rlzoo.networks.layers import MLP, Dense, hidden_weight
 from rlzoo.networks.preprocess import NormalizeObs
 from rlzoo.networks.summary import PredictorSummary
-from rlzoo.optim.graphs import StaticLoss
+from rlzoo.optim.losses import StaticLoss
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.registry import register
 from rlzoo.schema import Count, Fixed, Positive, settings
@@ -127,7 +127,7 @@ class RND(Bonus):
         """Train on the fresh unroll alone. Replay would make rewarded places look stale, and drive the policy off."""
         config = self.config
         count = math.ceil(config.share * unroll.steps)
-        bind = StaticLoss if type(self) is RND else partial  # a subclass's loss may be unfit for a CUDA graph
+        bind = StaticLoss if type(self) is RND else partial  # a subclass's loss may read Python values that change
         losses = []
         for _ in range(config.epochs):
             chosen = torch.randperm(unroll.steps)[:count]

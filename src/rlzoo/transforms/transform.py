@@ -16,6 +16,7 @@ class Transform(nn.Module):
     """A `preprocess` entry or an `intrinsic` bonus, run in the learner. Its buffers are saved in checkpoints."""
 
     Config: type = NoSettings
+    traceable = False  # whether it changes only `reward` and its buffers, by the same operations in every call
 
     def __init__(self, config: Any, *, num_envs: int, gamma: float) -> None:
         super().__init__()
@@ -73,6 +74,11 @@ class Transforms(nn.ModuleDict):
     @property
     def reward_scale(self) -> float:
         return math.prod(transform.reward_scale for transform in self._chain())
+
+    @property
+    def traceable(self) -> bool:
+        """A subclass is not taken at its base's word."""
+        return all(type(part) is Transform or vars(type(part)).get("traceable") for part in self._chain())
 
     def _chain(self) -> Iterable[Transform]:
         return cast("Iterable[Transform]", self.values())

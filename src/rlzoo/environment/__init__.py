@@ -41,6 +41,7 @@ class Envs(ABC):
     action_space: Space
     steps_per_second: float = 30.0  # the pace of a recording
     mask_entry: str | None = None  # the entry of the observation that masks actions, which wrappers must keep true
+    draws_from_globals = True  # whether it may use NumPy's, Python's or torch's global generator, which is then seeded
     follows_plans = True  # false if `follow` cannot work, though the source is a level family
     idles = False  # whether some steps are not `active`
     own_size: int | None = None  # the size of the user's vector environment, if it has one that cannot be chosen
