@@ -63,7 +63,8 @@ class ActorCritic(Algorithm):
         self._scheduled: list[Scheduled] = []
         self._value_clip = self.scheduled(config.value_clip, config.value_clip_schedule) if config.value_clip else None
         is_built_in = type(self).__module__.startswith("rlzoo.")
-        of_an_update = optimizer.capture.times(1 / self.steps_per_update(config)) if is_built_in else Capture()
+        is_worth_it = is_built_in and not policy.sees_images  # beside convolutions, its time is nothing
+        of_an_update = optimizer.capture.times(1 / self.steps_per_update(config)) if is_worth_it else Capture()
         self._estimates = of_an_update.of(self._estimate, "the advantages")
         self.critic_optimizer = None
         if config.critic_lr:

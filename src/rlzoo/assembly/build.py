@@ -105,7 +105,7 @@ def build_player(config: RunConfig, policy: Acting, progress: Progress) -> Playe
     replay = part(settings, num_envs=config.num_envs, unroll_length=config.unroll_length, lens=lens_of(algorithm))
     algorithm.check(config.unroll_length, replay.width)
     transforms = build_transforms(config, algorithm).to(policy.device)
-    return Player(policy, transforms, replay, algorithm, optimizer, each_cycle)
+    return Player(policy, transforms, replay, algorithm, optimizer, placement.beside_images(each_cycle, policy))
 
 
 def build_transforms(config: RunConfig, learner: Algorithm | None = None) -> Transforms:

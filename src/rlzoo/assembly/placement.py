@@ -96,6 +96,11 @@ def capture_for(config: RunConfig, policy: Acting, device: torch.device, calls: 
     return Capture(math.inf, trusted=is_built_in)
 
 
+def beside_images(capture: Capture, policy: Acting) -> Capture:
+    """Return the capture for a cycle's small functions, which are not worth a wait where convolutions take the time."""
+    return replace(capture, calls=0) if policy.sees_images else capture
+
+
 def acting_capture(config: RunConfig, policy: Acting, device: torch.device) -> Capture:
     """On a CPU, an actor's convolutions compute only what changed since the last frame, which no graph could."""
     if policy.sees_images and device.type == "cpu":

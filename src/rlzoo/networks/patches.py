@@ -17,6 +17,7 @@ from torch import Tensor
 from rlzoo.networks import products
 from rlzoo.networks.gathering import gather
 from rlzoo.networks.layers import Convolution, Dense
+from rlzoo.runtime.capturing.recording import Untraceable, is_recording
 
 MIN_BATCH = 16  # fewer images have too little in common to pay for the naming
 MIN_CELLS = 4096  # and with fewer cells than this in a batch, the dense form is done before the naming would be
@@ -68,6 +69,8 @@ def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | No
     batch, height, width, channels = cells.shape
     if not cells.is_cpu or cells.dtype != torch.uint8 or batch < MIN_BATCH or batch * height * width < MIN_CELLS:
         return None
+    if is_recording():
+        raise Untraceable("convolves only distinct patches, which saves far more than compiling would")
     word = math.gcd(channels, 8)
     grids = cells.numpy().reshape(batch, -1).view(f"u{word}")
     words = channels // word

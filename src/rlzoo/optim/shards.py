@@ -43,6 +43,8 @@ class Shards:
         """Call it after `allocate`."""
         rows = self._rows if capture.is_on else []
         self._captured = [Captured(partial(self._gradient_into, row), "the gradient", capture) for row in rows]
+        for captured in self._captured[1:]:
+            captured.has_said_why = True  # the first speaks for all
 
     def expire(self) -> None:
         for captured in self._captured:

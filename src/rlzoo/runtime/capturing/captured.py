@@ -63,7 +63,7 @@ class Captured:
         self._numbers: dict[Hashable, int] = {}
         self._first: Any = None
         self._graph_pool = GraphPool()
-        self._has_said_why = False
+        self.has_said_why = False
         self._checks = not capture.cuda_graphs  # until that has proved to be of no use
         self._checked_calls = 0
         self.expire()
@@ -144,10 +144,10 @@ class Captured:
         return _Compiled(self._compiled[program.digest][1], recording, tensors)
 
     def say_why_not(self, reason: str) -> None:
-        if not self._has_said_why:
+        if not self.has_said_why:
             level = logging.WARNING if math.isinf(self.capture.calls) else logging.INFO
             log.log(level, "%s runs eagerly, because it %s.", self.title.capitalize(), reason)
-        self._has_said_why = True
+        self.has_said_why = True
 
     def _check_is_steady(self, program: Program, args: tuple[Any, ...]) -> None:
         if _key(args, [], depth=2) != self._last_key:
