@@ -129,24 +129,11 @@ class Actor:
             final_obs = map_leaves(lambda entry: entry.cpu().numpy(), envs.entries(played.reached[t]))
             for row in tape.truncated[t].nonzero()[0].tolist():
                 tape.record_truncation(t, row, final_obs, played.memory[t])
-        self._score_episodes(tape)
+        self.score, lengths = tape.note_episodes(self.env_indices, self.score, self.steps_taken - self.episode_starts)
+        self.steps_taken += len(noise)
+        self.episode_starts = self.steps_taken - lengths
         last = self.runner.look(last_obs, self.runner.state)
         return played.action, {name: torch.cat([rows, last[name][None]]) for name, rows in played.record.items()}
-
-    def _score_episodes(self, tape: Tape) -> None:
-        """Note the episodes that ended in a tape that was filled at once."""
-        totals = self.score + tape.raw_reward.cumsum(0)
-        times, rows = (tape.terminated | tape.truncated).nonzero()
-        counted = [0.0] * len(self.score)  # of each total, in episodes that have ended
-        starts = self.episode_starts.tolist()
-        for t, row, total in zip(times.tolist(), rows.tolist(), totals[times, rows].tolist(), strict=True):
-            end = self.steps_taken + t + 1
-            tape.episodes.append(Episode(t, self.env_indices[row], total - counted[row], end - starts[row], {}))
-            counted[row] = total
-            starts[row] = end
-        self.score = totals[-1] - counted
-        self.episode_starts = np.array(starts)
-        self.steps_taken += len(totals)
 
     @torch.inference_mode()
     def _play(self, tape: Tape, tracer: Tracer | None) -> None:

@@ -44,6 +44,18 @@ class Tape:
         self.truncated[:] = truncated.cpu().numpy()
         return {name: entry[-1] for name, entry in self.obs.items()}
 
+    def note_episodes(self, env_indices: range, score: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """After `fill`, list the episodes that ended. It takes and returns the scores and lengths of the others."""
+        totals = score + self.raw_reward.cumsum(0)
+        times, rows = (self.terminated | self.truncated).nonzero()
+        counted = [0.0] * len(score)  # of each total, in episodes that have ended
+        starts = (-length).tolist()
+        for t, row, total in zip(times.tolist(), rows.tolist(), totals[times, rows].tolist(), strict=True):
+            self.episodes.append(Episode(t, env_indices[row], total - counted[row], t + 1 - starts[row], {}))
+            counted[row] = total
+            starts[row] = t + 1
+        return totals[-1] - counted, len(totals) - np.array(starts)
+
     def see(self, obs: Arrays) -> Obs:
         """Copy in the next observations, and return them as tensors."""
         t = self._seen
