@@ -149,7 +149,8 @@ import logging, math, sys, torch
 from rlzoo.runtime.capturing.captured import Capture
 logging.basicConfig(level="INFO", stream=sys.stdout)
 x = torch.cat([torch.linspace(-12, 12, 100_001), torch.tensor([1e-20, math.inf, -math.inf, math.nan])])
-tanh = Capture(math.inf).of(torch.tanh, "tanh")
+both = Capture(math.inf).of(lambda x: ((y := x.tanh()), y[:, None]), "tanh")  # one result is a view of the other
+tanh = lambda x: both(x)[1][:, 0]
 torch.testing.assert_close(tanh(x).double(), x.double().tanh(), rtol=1e-6, atol=0, equal_nan=True)
 assert tanh(x).nan_to_num().abs().max() <= 1
 assert "torch._dynamo" not in sys.modules

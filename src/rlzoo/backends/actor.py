@@ -69,6 +69,15 @@ class Actor:
             self.fused = (
                 FusedPlay(self.policy, self.envs, job.unroll_length, job.capture) if job.capture.trusted else None
             )
+        self._owes_a_rehearsal = job.capture.is_on and job.capture.trusted and self.runner.on_host and not self.fused
+
+    def _rehearse(self) -> None:
+        """Decide on the first observations and forget it, so that compiling is over before the run's clock starts."""
+        obs = {name: torch.from_numpy(self.obs[name].copy()) for name in self.envs.obs_spaces}
+        record = self.runner.rehearse(obs)
+        if self.policy.estimates_values:
+            steps = self.job.unroll_length + 1
+            self._values_of_all({name: torch.stack([rows] * steps) for name, rows in record.items()})
 
     def start(self, index: int) -> None:
         """Start episodes from seeds that belong to unroll `index`, unless some are in progress."""
@@ -81,6 +90,10 @@ class Actor:
         self.runner.state = self.policy.initial_state(count)
         self.score = np.zeros(count)
         self.episode_starts = np.full(count, self.steps_taken)
+        if self._owes_a_rehearsal:
+            self._owes_a_rehearsal = False
+            require_valid(self.obs, self.policy.obs_spaces)
+            self._rehearse()
 
     def unroll(
         self, index: int, weights: np.ndarray, version: int, plan: Plan | None = None, tracing: Tracing | None = None

@@ -41,6 +41,12 @@ class PolicyRunner:
         self.state = decision.state
         return self._as_array(action) if type(action) is Tensor else map_leaves(self._as_array, action)
 
+    @torch.inference_mode()
+    def rehearse(self, obs: Obs) -> Record:
+        """Take a step that changes nothing, and return its record."""
+        no_noise = self.state.new_zeros(len(self.state), *self.policy.noise_shape)
+        return self._usual_step(obs, self.state, no_noise)[0].record
+
     def _step(self, decide: Callable[..., Decision], obs: Obs, state: Tensor, noise: Tensor) -> tuple[Decision, Any]:
         decision = decide(obs, state, noise)
         return decision, self.policy.actions.to_env(decision.action)

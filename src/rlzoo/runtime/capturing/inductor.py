@@ -7,6 +7,7 @@ the user's.
 import pickle
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ OPTIONS = {
     "cpp.enable_floating_point_contract_flag": "fast",  # fused multiply-adds
     "cpp.enable_loop_tail_vec": False,  # masked vectors are slower than scalars, on axes as short as an action's
     "pattern_matcher": False,  # its patterns are for large models, are slow to load, and would undo `_addmm`
-    "aot_inductor.allow_stack_allocation": True,  # small buffers cost more to allocate than to fill
 }
 TINY = 2**12  # multiplications, which a fused loop makes sooner than the matrix library can be called
 THIN = 8  # columns, fewer than which fill no vector register
@@ -85,6 +85,8 @@ def build(program: Program, library: Path) -> None:
         built = Path(str(aot_compile(graph, inputs, options=dict(OPTIONS))))
     if "aoti_torch_proxy_executor_call_function" in built.with_suffix(".cpp").read_text():
         raise NotImplementedError("an operation has no compiled form")
+    with suppress(RuntimeError):  # zeros need not be valid indices. A crash, though, should end this process, not a run
+        torch._C._aoti.AOTIModelContainerRunnerCpu(str(built), 1).run([x.zero_() for x in inputs])
     shutil.copyfile(built, library)
 
 
