@@ -32,6 +32,8 @@ class PolicyRunner:
         self._next_step = partial(self._step, self.policy.act_randomly) if warm_up else self._usual_step
         if isinstance(self._next_step, Captured):
             self._next_step.expire()
+            if self._next_step.capture.trusted:
+                self._next_step = self._first_captured_step
         self._decisions: list[Decision] = []
 
     def act(self, obs: Obs) -> EnvActions:
@@ -40,6 +42,15 @@ class PolicyRunner:
         self._decisions.append(decision)
         self.state = decision.state
         return self._as_array(action) if type(action) is Tensor else map_leaves(self._as_array, action)
+
+    def _first_captured_step(self, *args: Any) -> tuple[Decision, Any]:
+        """An unroll's steps all have the same shapes, so the code for them is looked up only once."""
+        assert isinstance(self._usual_step, Captured)
+        run, _ = self._usual_step.runner_for(args)
+        self._next_step = self._usual_step.function
+        if run:
+            self._next_step = lambda obs, state, noise: run((obs, state, noise), [*obs.values(), state, noise])
+        return self._next_step(*args)
 
     @torch.inference_mode()
     def rehearse(self, obs: Obs) -> Record:
