@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from rlzoo.algos.algorithm import PRIORITIES, Algorithm, average
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.networks.acting import Acting
+from rlzoo.networks.moments import Standardizer
 from rlzoo.networks.policy import Policy
 from rlzoo.optim.optimizer import Optimizer
 from rlzoo.replay.replay import Lens, Replay
@@ -34,9 +35,13 @@ class Player:
         self.upload = Uploader(self.policy.device)
         # Fitting to images is mostly arithmetic, and a user's network or transform may keep numbers in Python.
         is_small = self.capture.trusted and not self.policy.sees_images
-        self._fit_policy = (self.capture if is_small else Capture()).of(self.policy.fit, "fitting the observations")
+        has_a_fit = any(isinstance(module, Standardizer) for module in self.policy.modules())  # or a graph is empty
+        self._fit_policy = (self.capture if is_small and has_a_fit else Capture()).of(
+            self.policy.fit, "fitting the observations"
+        )
         self._captured_reward = None
-        if self.capture.is_on and self.transforms.traceable:
+        # A graph would keep a copy of all the images.
+        if self.capture.is_on and self.transforms.traceable and not self.policy.sees_images:
             self._captured_reward = replace(self.capture, trusted=True).of(self._fitted_reward, "fitting the rewards")
         self.learning = False  # stays set if learning fails, which may leave the parts in no state to be saved
 
@@ -76,11 +81,12 @@ class Player:
 
     def _update(self, unroll: Unroll, seen: Unroll, after_update: Callable[[Unroll], None]) -> Metrics:
         rows = []
-        self.optimizer.expire()
         self.replay.add(unroll, seen)
         for drawn in self.replay.batches(unroll):
             batch = seen if drawn is unroll else self.transforms(self.upload(drawn))
             self.replay.update_priorities(batch)
+            self.optimizer.expire()
+            self.algorithm.begin_update()
             self.optimizer.study(self.policy, batch)
             metrics = self.algorithm.update(batch)
             if PRIORITIES in metrics:

@@ -62,7 +62,7 @@ class ActorCritic(Algorithm):
         self.value_head = policy.value_head
         self._scheduled: list[Scheduled] = []
         self._value_clip = self.scheduled(config.value_clip, config.value_clip_schedule) if config.value_clip else None
-        is_built_in = type(self).__module__.startswith("rlzoo.")
+        is_built_in = type(self).__module__.startswith("rlzoo.") and optimizer.capture.trusted
         is_worth_it = is_built_in and not policy.sees_images  # beside convolutions, its time is nothing
         of_an_update = optimizer.capture.times(1 / self.steps_per_update(config)) if is_worth_it else Capture()
         self._estimates = of_an_update.of(self._estimate, "the advantages")
@@ -113,10 +113,12 @@ class ActorCritic(Algorithm):
     def targets(self, unroll: Unroll) -> Targets:
         return self.gae_targets(self._with_fresh_values(unroll), self.config.lam)
 
-    def update(self, batch: Unroll) -> Metrics:
-        config = self.config
+    def begin_update(self) -> None:
         for number in self._scheduled:
             number.refresh()
+
+    def update(self, batch: Unroll) -> Metrics:
+        config = self.config
         samples, learnable = self._samples(self._with_fresh_values(batch))
         bind = partial(self._losses, varies=batch.valid is not None)
         losses = bind(samples)  # once, as the optimiser need not look through the same loss again
@@ -243,7 +245,7 @@ def _checked(terms: Metrics, like: Tensor) -> Metrics:
         if name in RESERVED_METRICS:
             raise ConfigError(f"policy_loss cannot return '{name}', which the learner logs itself. Use another name.")
         if not isinstance(term, Tensor):
-            terms[name] = like.new_tensor(term)
+            terms[name] = like.new_full((), term)
         if terms[name].ndim:
             raise ConfigError(f"policy_loss must return means, but '{name}' has shape {list(terms[name].shape)}.")
     if not any(term.requires_grad for term in terms.values()):

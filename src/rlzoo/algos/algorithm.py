@@ -82,6 +82,9 @@ class Algorithm(ABC):
         """Return the network that acts, which by default is an actor-critic."""
         return blueprint.build(Policy)
 
+    def begin_update(self) -> None:  # noqa: B027 - most learners have nothing to prepare
+        """Bring up to date whatever a captured loss reads in place of a Python number."""
+
     @abstractmethod
     def update(self, batch: Unroll) -> Metrics:
         """Learn from a batch, and return scalar tensors to log. Reading one on the host would stall a GPU.

@@ -30,14 +30,17 @@ def crop(x: Tensor) -> Tensor:
     height, width = x.shape[-2:]
     down, across = (max(1, round(side * 12 / 64)) for side in x.shape[-2:])
     padded = F.pad(x.flatten(1, 2), (across, across, down, down), "replicate")
-    rows, columns = (torch.randint(2 * reach + 1, (len(x),)) for reach in (down, across))
-    return padded.unfold(2, height, 1).unfold(3, width, 1)[torch.arange(len(x)), :, rows, columns].view(x.shape)
+    rows, columns = (
+        torch.randint(2 * reach + 1, (len(x),)).to(x.device, non_blocking=True) for reach in (down, across)
+    )
+    samples = torch.arange(len(x), device=x.device)
+    return padded.unfold(2, height, 1).unfold(3, width, 1)[samples, :, rows, columns].view(x.shape)
 
 
 def random_conv(x: Tensor) -> Tensor:
     """Filter each sample by a random 3 by 3 kernel. Bytes have no sign, so the result is its magnitude."""
     count, frames, colours = x.shape[:3]
-    kernels = torch.randn(count * colours, colours, 3, 3).div_(math.sqrt(9 * colours)).to(x.device)
+    kernels = torch.randn(count * colours, colours, 3, 3).div_(math.sqrt(9 * colours)).to(x.device, non_blocking=True)
     filtered = F.conv2d(x.transpose(0, 1).flatten(1, 2).float(), kernels, padding=1, groups=count)
     return _bytes(filtered.abs_()).view(frames, count, *x.shape[2:]).transpose(0, 1)
 
@@ -63,16 +66,15 @@ def cutout(x: Tensor) -> Tensor:
 
 def cutout_color(x: Tensor) -> Tensor:
     colour = torch.randint(255, (len(x), 1, x.shape[2], 1, 1), dtype=torch.uint8)
-    return torch.where(_boxes(x), colour.to(x.device), x)
+    return torch.where(_boxes(x), colour.to(x.device, non_blocking=True), x)
 
 
 def color_jitter(x: Tensor) -> Tensor:
     """Scale contrast, brightness and saturation by 0.6 to 1.4, and turn the hue by up to 0.35 of a circle."""
     contrast, brightness, saturation = 0.6 + 0.8 * torch.rand(3, len(x), 1, 1, 1, 1)
     y = x.float()
-    y = y.mul_((contrast * brightness).to(x.device)).add_(
-        y.mean((1, 3, 4), keepdim=True) * (1 / contrast - 1).to(x.device)
-    )
+    gain, shift = torch.stack([contrast * brightness, 1 / contrast - 1]).to(x.device, non_blocking=True)
+    y = y.mul_(gain).add_(y.mean((1, 3, 4), keepdim=True) * shift)
     if x.shape[2] == 3:
         turn = torch.polar(saturation.flatten(), (torch.rand(len(x)) - 0.5) * math.tau * 255 / 360)
         chroma = torch.stack([turn.real, -turn.imag, turn.imag, turn.real], 1).view(-1, 2, 2)
@@ -87,7 +89,7 @@ def _boxes(x: Tensor) -> Tensor:
     def span(side: int, pivot: int) -> Tensor:
         size = torch.randint(7, 22, (len(x), 1))
         places = (torch.arange(side) + 0.5) * 64 / side
-        return ((pivot + size <= places) & (places < pivot + 2 * size)).to(x.device)
+        return ((pivot + size <= places) & (places < pivot + 2 * size)).to(x.device, non_blocking=True)
 
     return (span(x.shape[3], 12)[:, :, None] & span(x.shape[4], 24)[:, None])[:, None, None]
 
@@ -96,13 +98,13 @@ def _by_group(x: Tensor, changes: list[Callable[[Tensor], Tensor]]) -> Tensor:
     result = torch.empty_like(x)
     groups = torch.randint(len(changes), (len(x),))
     for group, change in enumerate(changes):
-        rows = (groups == group).nonzero()[:, 0].to(x.device)
+        rows = (groups == group).nonzero()[:, 0].to(x.device, non_blocking=True)
         result.index_copy_(0, rows, change(x.index_select(0, rows)))
     return result
 
 
 def _recoloured(x: Tensor, matrices: Tensor) -> Tensor:
-    return (matrices.to(x.device)[:, None] @ x.flatten(3)).view(x.shape)
+    return (matrices.to(x.device, non_blocking=True)[:, None] @ x.flatten(3)).view(x.shape)
 
 
 def _bytes(x: Tensor) -> Tensor:

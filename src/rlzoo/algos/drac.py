@@ -76,7 +76,8 @@ class UcbDrAC(PPO):
         return "the bandit's credits" if len(config.augmentations) > 1 else super().own_state(config)
 
     def update(self, batch: Unroll) -> Metrics:
-        if batch.fresh.any():  # which is the first that the last augmentation has had a hand in
+        # A fresh batch is the first that the last augmentation has had a hand in. Reading its return stalls a GPU.
+        if batch.fresh.any() and len(self.config.augmentations) > 1:
             self._judge(float(self.gae_targets(batch, self.config.lam).value[:, batch.fresh, 0].mean()))
         metrics = super().update(batch)
         used = self.config.augmentations[self.arm]

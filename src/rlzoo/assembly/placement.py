@@ -84,7 +84,10 @@ def backend_for(config: RunConfig, probe: Envs) -> BackendConfig:
 
 def capture_for(config: RunConfig, policy: Acting, device: torch.device, calls: float) -> Capture:
     """Return how to run functions on `device` that the whole run calls so often. No timing has a say."""
-    is_built_in = type(policy) is Policy and not config.encoder
+    homes = {type(module).__module__ for module in policy.modules()}  # a learner may bring a head of its own
+    is_built_in = (
+        type(policy) is Policy and not config.encoder and all(x.startswith(("rlzoo.", "torch.")) for x in homes)
+    )
     if device.type == "cuda":  # a graph replays a network's kernels without its Python, and cannot check that
         return Capture(cuda_graphs=is_built_in if config.cuda_graphs == "auto" else bool(config.cuda_graphs))
     if device.type != "cpu" or config.compile is False:

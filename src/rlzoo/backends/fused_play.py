@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +14,8 @@ from rlzoo.spaces import map_leaves
 from rlzoo.unroll import Obs
 
 MOST_STEPS = 8  # in one call. More would take longer to compile, and save little.
+# A subclass with one of these of its own does more than its pure functions say, and fusing would leave that out.
+_BYPASSED = ("reset", "step", "follow", "observations")
 
 
 class Played(NamedTuple):
@@ -32,6 +35,7 @@ class FusedPlay:
     def __init__(self, policy: Acting, envs: TensorEnvs, length: int, capture: Capture) -> None:
         self.policy = policy
         self.envs = envs
+        self._is_pure = all(getattr(type(envs), name) is getattr(TensorEnvs, name) for name in _BYPASSED)
         self.steps = max(steps for steps in range(1, MOST_STEPS + 1) if length % steps == 0)
         # Uncompiled, these environments may step in NumPy, whose operations cost a fraction of torch's.
         self._captured = Captured(self._take_steps, "acting and simulating", capture.times(0.3 / self.steps))
@@ -39,9 +43,15 @@ class FusedPlay:
     def play(self, memory: Tensor, noise: Tensor) -> tuple[Played, Tensor] | None:
         """Return an unroll for [T, B, ...] noise and the memory after it, or None if that cannot be captured."""
         envs = self.envs
+        if not self._is_pure:
+            return None
+
+        def uploaded(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).contiguous().to(noise.device, non_blocking=True)
+
         envs.starts.reserve(len(noise))
-        starts = torch.from_numpy(envs.starts.pool)
-        episodes = map_leaves(torch.from_numpy, envs.episodes)
+        starts = uploaded(envs.starts.pool)
+        episodes = map_leaves(uploaded, envs.episodes)
         memory = memory.contiguous()
         blank = torch.zeros(self.steps, envs.num_envs, envs.noise_size, dtype=torch.float64)
         run, _ = self._captured.runner_for((episodes, memory, starts, noise[: self.steps], blank))
@@ -49,10 +59,14 @@ class FusedPlay:
             return None
 
         pieces = []
-        uniforms = torch.from_numpy(envs.draw_noise(len(noise))).contiguous()
+        uniforms = uploaded(envs.draw_noise(len(noise)))
+        recorded_type = episodes.state.dtype
         for own_noise, uniform in zip(noise.split(self.steps), uniforms.split(self.steps), strict=True):
             inputs = (memory, starts, own_noise, uniform)
-            episodes, memory, played = run((episodes, *inputs), [*episodes, *inputs])
+            if episodes.state.dtype == recorded_type:
+                episodes, memory, played = run((episodes, *inputs), [*episodes, *inputs])
+            else:  # a step may widen the first states, and compiled code would misread them
+                episodes, memory, played = self._captured(episodes, *inputs)
             pieces.append(played)
         envs.episodes = map_leaves(lambda tensor: tensor.cpu().numpy(), episodes)
         return _joined(pieces, torch.cat), memory

@@ -128,5 +128,7 @@ class KFAC(Optimizer):
 def _eigen(moments: Tensor) -> tuple[Tensor, Tensor]:
     """A little is added to the diagonal, as dead units leave rows of zeros on which the solver may not converge."""
     floor = 1e-6 * moments.diagonal().mean().clamp(min=1e-12)
-    values, vectors = torch.linalg.eigh(moments + floor * torch.eye(len(moments)).to(moments))
+    values, vectors = torch.linalg.eigh(
+        moments + floor * torch.eye(len(moments), dtype=moments.dtype, device=moments.device)
+    )
     return (values - floor).clamp_(min=0), vectors.contiguous()

@@ -36,6 +36,11 @@ def launcher() -> int | None:
     return os.getppid() if "TORCHELASTIC_RUN_ID" in os.environ else None
 
 
+def backend_for(gpu_count: int) -> str:
+    """NCCL refuses two learners on one GPU. Gloo takes their tensors too, by way of the host."""
+    return "cpu:gloo,cuda:nccl" if local_world_size() <= gpu_count else "gloo"
+
+
 @contextmanager
 def joined() -> Iterator[None]:
     """Within this, the learners can reach one another."""
@@ -47,7 +52,7 @@ def joined() -> Iterator[None]:
     # Optimisers import this later, and its default arguments would then keep the group and its threads alive. One of
     # those aborts the process if it frees a tensor while Python exits.
     import_module("torch.distributed.nn")
-    dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    dist.init_process_group(backend_for(torch.cuda.device_count()))
     try:
         yield
     finally:

@@ -73,9 +73,9 @@ def _in_unit_range(x: Tensor, space: spaces.Box) -> Tensor:
     """Map each number to between 0 and 1: evenly if it has bounds, and otherwise by its arctangent."""
     low, high = (side.astype(np.float64) for side in bounds(space))
     bounded = high - low < 1e30
-    start = torch.tensor(np.where(bounded, low, 1)).to(x.device, torch.float32)
-    span = torch.tensor(np.where(bounded, high - low, 1)).to(x.device, torch.float32)
+    start = torch.tensor(np.where(bounded, low, 1)).to(x.device, torch.float32, non_blocking=True)
+    span = torch.tensor(np.where(bounded, high - low, 1)).to(x.device, torch.float32, non_blocking=True)
     unit = (x - start) / span.clamp(min=1e-30)
     if bounded.all():
         return unit
-    return unit.where(torch.from_numpy(bounded).to(x.device), x.atan() / math.pi + 0.5)
+    return unit.where(torch.from_numpy(bounded).to(x.device, non_blocking=True), x.atan() / math.pi + 0.5)

@@ -72,7 +72,7 @@ class NormalizeReward(Transform):
     def fit(self, unroll: Unroll) -> None:
         least_width = self.moments.variance.sqrt().clamp(min=1)
         rewards = without_outliers(unroll.reward.flatten(), least_width, OUTLIER_WIDTHS)
-        counted = slice(None) if unroll.valid is None else unroll.valid_steps.to(rewards.device)
+        counted = slice(None) if unroll.valid is None else unroll.valid_steps.to(rewards.device, non_blocking=True)
         if not len(rewards[counted]):
             return
         self.reward_moments.update(rewards[counted])

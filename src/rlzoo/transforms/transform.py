@@ -77,8 +77,9 @@ class Transforms(nn.ModuleDict):
 
     @property
     def traceable(self) -> bool:
-        """A subclass is not taken at its base's word."""
-        return all(type(part) is Transform or vars(type(part)).get("traceable") for part in self._chain())
+        """Whether there is work, all of which can be captured. A subclass is not taken at its base's word."""
+        kinds = {type(part) for part in self._chain()} - {Transform}
+        return bool(kinds) and all(vars(kind).get("traceable") for kind in kinds)
 
     def _chain(self) -> Iterable[Transform]:
         return cast("Iterable[Transform]", self.values())

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
+from operator import is_, itemgetter
 from typing import Any
 
 from torch import Tensor
@@ -22,6 +22,7 @@ COMPILING_SECONDS = 20  # what compiling a function costs on one core of a Zen 3
 FEWEST_CALLS = 1000  # below which no function could save that, so it is not even recorded
 PATIENCE = 50  # how many shapes, or calls of a user's function, are tried before it is left to run eagerly
 MOST_FORMS = 6  # of one function, for arguments of different shapes. Any further ones run eagerly.
+KEEPS_A_TENSOR = "keeps a new tensor from each call. Return that, or copy it into one that stays"
 
 Runner = Callable[[tuple[Any, ...], list[Tensor]], Any]  # takes the arguments, and the tensors among them
 
@@ -70,7 +71,12 @@ class Captured:
 
     def __call__(self, *args: Any, trusted: bool = True) -> Any:
         runner, tensors = self.runner_for(args, trusted)
-        return runner(args, tensors) if runner else self.function(*args)
+        if runner:
+            return runner(args, tensors)
+        result = self.function(*args)
+        if self._checks and self._repeats and not is_recording():
+            self._check_keeps_its_tensors(args, tensors)
+        return result
 
     def runner_for(self, args: tuple[Any, ...], trusted: bool = True) -> tuple[Runner | None, list[Tensor]]:
         """Return what runs these arguments, or None if they must run eagerly, and the tensors among them."""
@@ -132,11 +138,11 @@ class Captured:
         try:
             recording = record(self.function, args)
             program = recording.program
-            if self.capture.calls * program.overhead_seconds < COMPILING_SECONDS:
+            if not program.operations or self.capture.calls * program.overhead_seconds < COMPILING_SECONDS:
                 return None
             if program.digest not in self._compiled:
                 if checked:
-                    self._check_is_steady(program, args)
+                    self._check_is_steady(recording, args)
                 self._compiled[program.digest] = program, libraries.load(program, self.title)
         except Untraceable as reason:
             self.say_why_not(str(reason))
@@ -149,7 +155,18 @@ class Captured:
             log.log(level, "%s runs eagerly, because it %s.", self.title.capitalize(), reason)
         self.has_said_why = True
 
-    def _check_is_steady(self, program: Program, args: tuple[Any, ...]) -> None:
+    def _check_keeps_its_tensors(self, args: tuple[Any, ...], before: list[Tensor]) -> None:
+        """Notice this in an eager call, since recording could not undo it."""
+        after: list[Tensor] = []
+        signature(args, after, depth=2)
+        if len(before) == len(after) and not all(map(is_, before, after)):
+            self.say_why_not(KEEPS_A_TENSOR)
+            self._checks = False
+
+    def _check_is_steady(self, recording: Recording, args: tuple[Any, ...]) -> None:
+        program = recording.program
+        if recording.has_left_tensors():
+            raise Untraceable(KEEPS_A_TENSOR)
         if _key(args, [], depth=2) != self._last_key:
             raise Untraceable("changes its own attributes")
         earlier_forms = [earlier.form for earlier, _ in self._compiled.values()]

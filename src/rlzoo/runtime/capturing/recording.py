@@ -4,8 +4,10 @@ Torch's own tracers take seconds to import and to run, which every launch would 
 cached. This one costs about as much as three calls. It is the only user of torch's private dispatch mode.
 """
 
+import gc
 import threading
 import traceback
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +49,13 @@ class Recording:
     program: Program
     inputs: list[Tensor]  # arguments, and whatever else the call read, such as weights
     result: Any  # what the call returned, with a `Ref` for each tensor
+    made: list[weakref.ref[Tensor]]  # every other tensor that it met
+
+    def has_left_tensors(self) -> bool:
+        """Whether the call put a tensor of its own somewhere that outlasts it, which a replay would not do again."""
+        if any(tensor() is not None for tensor in self.made):
+            gc.collect()
+        return any(tensor() is not None for tensor in self.made)
 
 
 def record(function: Callable[..., Any], args: Sequence[Any]) -> Recording:
@@ -72,7 +81,7 @@ def record(function: Callable[..., Any], args: Sequence[Any]) -> Recording:
     result = mapped(result, note_output)
     layouts = {ref: _layout(x) for ref, x in recorder.inputs.items()}
     program = Program(layouts, recorder.operations, list(outputs), recorder.elementwise_size)
-    return Recording(program, list(recorder.inputs.values()), result)
+    return Recording(program, list(recorder.inputs.values()), result, recorder.made())
 
 
 class _Recorder(TorchDispatchMode):
@@ -94,6 +103,9 @@ class _Recorder(TorchDispatchMode):
         if id(tensor) not in self._refs:
             self.inputs[self._name(tensor)] = tensor
         return self._refs[id(tensor)][0]
+
+    def made(self) -> list[weakref.ref[Tensor]]:
+        return [weakref.ref(tensor) for ref, tensor in self._refs.values() if ref not in self.inputs]
 
     def _name(self, tensor: Tensor) -> Ref:
         return self._refs.setdefault(id(tensor), (Ref(len(self._refs)), tensor))[0]
