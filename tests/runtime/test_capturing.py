@@ -112,6 +112,13 @@ def test_a_python_number_that_changes_between_cycles_is_never_stale(interpreted,
     assert "Python number that changes" in caplog.text
 
 
+def test_a_whole_number_that_changes_is_not_compiled_again_and_again(interpreted):
+    HIDDEN.number = 2
+    results = in_cycles(CHECKED.of(apply, "mine"), lambda x: x * HIDDEN.number, lambda: setattr(HIDDEN, "number", 3))
+    assert results == [2] * 5 + [3] * 10
+    assert len(interpreted) == 1
+
+
 def test_a_random_python_number_is_never_kept(interpreted, caplog):
     results = in_cycles(CHECKED.of(apply, "mine"), lambda x: x * np.random.rand())
     assert len(set(results)) == 15

@@ -1,7 +1,6 @@
 """A function of tensors as the list of the operations that one call of it made."""
 
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,8 +52,8 @@ class Program:
 
     @cached_property
     def form(self) -> str:
-        """What two programs share if they differ only in Python's floats."""
-        return re.sub(r"-?(\d+\.\d+(e[-+]\d+)?|\d+e[-+]\d+)", "", self.text)
+        """What two programs share if they differ only in Python's numbers."""
+        return repr((self.inputs, [operation.name for operation in self.operations]))
 
     @property
     def overhead_seconds(self) -> float:
