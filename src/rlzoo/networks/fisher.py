@@ -19,8 +19,8 @@ def score_gradients(policy: Policy, obs: Obs, value_deviation: float) -> dict[De
         features, _ = policy.step(obs, policy.initial_state(count))
         distribution = policy.distribution(features)
         value_outputs = policy.value_head.forward(policy.value_inputs(features))
-        action = actions.sample(distribution.detach(), actions.draw_noise(count).to(value_outputs))
-        value_errors = torch.randn(value_outputs.shape).to(value_outputs) / value_deviation
+        action = actions.sample(distribution.detach(), actions.draw_noise(count).to(value_outputs, non_blocking=True))
+        value_errors = torch.randn(value_outputs.shape).to(value_outputs, non_blocking=True) / value_deviation
         score = actions.log_prob(distribution, action).sum() + (value_errors * value_outputs).sum()
         gradients = torch.autograd.grad(score, [output for _, output in seen.values()])
     inputs = {layer: x.detach() for layer, (x, _) in seen.items()}

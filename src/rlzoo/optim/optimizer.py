@@ -159,7 +159,7 @@ class Optimizer:
         self._apply = of_the_rule.of(self._clip_and_descend, "the optimiser's rule")
 
     def expire(self) -> None:
-        """Say that a cycle has ended, after which a user's loss is checked again."""
+        """Say that another batch follows, for which a user's loss is checked again."""
         if self._captured_step:
             self._captured_step.expire()
         self.shards.expire()
