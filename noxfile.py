@@ -1,5 +1,6 @@
 """The project's checks. They run in the active environment, which needs the `dev` extra."""
 
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +8,7 @@ from tempfile import TemporaryDirectory
 import nox
 
 nox.options.default_venv_backend = "none"
-nox.options.sessions = ["lint", "types", "layers", "tests", "package"]
+nox.options.sessions = ["checks", "tests"]
 
 ROOT = Path(__file__).parent
 IN_PARALLEL = ["-n", "auto", "--dist", "worksteal"]
@@ -30,6 +31,16 @@ def types(session: nox.Session) -> None:
 def layers(session: nox.Session) -> None:
     """Check that imports point down."""
     session.run(str(Path(sys.executable).with_name("lint-imports")))
+
+
+@nox.session
+def checks(session: nox.Session) -> None:
+    """Run lint, types, layers and package. Each uses one core, so the types are checked beside the others."""
+    with subprocess.Popen([sys.executable, "-m", "nox", "--session", "types"], cwd=ROOT) as type_check:
+        for check in (lint, layers, package):
+            check(session)
+    if type_check.returncode:
+        session.error("The check of types failed.")
 
 
 @nox.session

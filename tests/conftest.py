@@ -6,10 +6,11 @@ import torch
 from hypothesis import settings
 
 import rlzoo
-from rlzoo.runtime import process
+from rlzoo.runtime import process, system
 from rlzoo.runtime.capturing import libraries
 
 import toy_envs  # noqa: F401 - registers the toy tasks
+from fork_server import fork_actor
 from helpers import PYTHONPATH
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -43,6 +44,12 @@ def command(capsys, monkeypatch):
         return main(), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def forked_actors(monkeypatch):
+    """Start actor processes with torch already imported. It is not for tests of how they start, fail or end."""
+    monkeypatch.setattr(system, "start_process_group", fork_actor)
 
 
 @pytest.fixture

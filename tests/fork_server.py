@@ -4,6 +4,7 @@ The server has only imported modules. It has run nothing, and has not looked for
 """
 
 import atexit
+import fcntl
 import gc
 import json
 import os
@@ -22,12 +23,15 @@ from pathlib import Path
 from types import ModuleType
 
 PRELOADED = ["torch", "torch._dynamo", "numba", "numba.np.arraymath", "rlzoo.training.train"]
+MOST_DESCRIPTORS = 16
 
 
 class ForkedPython:
     """`python ARGUMENTS`, with the parts of `subprocess.Popen` that tests use. Its pipes are of text."""
 
-    def __init__(self, arguments, *, stdin=None, stdout=None, stderr=None, env=None, start_new_session=False):
+    def __init__(
+        self, arguments, *, stdin=None, stdout=None, stderr=None, env=None, start_new_session=False, pass_fds=()
+    ):
         self.args = arguments
         self.returncode = None
         self.stdin = self.stdout = self.stderr = None
@@ -38,9 +42,10 @@ class ForkedPython:
             for number, (name, stream) in enumerate(streams.items()):
                 descriptors.append(self._descriptor_for(name, number if stream is None else stream))
                 copies.callback(os.close, descriptors[-1])
-            socket.send_fds(_server(), [b"!"], [theirs.fileno(), *descriptors])
+            socket.send_fds(_server(), [b"!"], [theirs.fileno(), *descriptors, *pass_fds])
         environment = dict(os.environ if env is None else env)
-        self._waiter.sendall(json.dumps([arguments, str(Path.cwd()), environment, start_new_session]).encode())
+        request = [arguments, str(Path.cwd()), environment, start_new_session, [0, 1, 2, *pass_fds]]
+        self._waiter.sendall(json.dumps(request).encode())
         self._waiter.shutdown(socket.SHUT_WR)
         self._replies = self._waiter.makefile("rb", buffering=0)
         self.pid = int(self._replies.readline())
@@ -61,7 +66,8 @@ class ForkedPython:
         if self.returncode is None:
             if not select.select([self._waiter], [], [], timeout)[0]:
                 raise subprocess.TimeoutExpired(self.args, timeout)
-            self.returncode = int(self._replies.readline())
+            with self._waiter, self._replies:
+                self.returncode = int(self._replies.readline())
         return self.returncode
 
     def poll(self):
@@ -97,8 +103,15 @@ class ForkedPython:
         for pipe in filter(None, (self.stdin, self.stdout, self.stderr)):
             pipe.close()
         self.wait()
-        self._replies.close()
-        self._waiter.close()
+
+
+def fork_actor(command, *, stdin, descriptors, environ):
+    """Do as `rlzoo.runtime.system.start_process_group` does with an actor's command."""
+    # An actor ends once its parent is not the learner, and this one's parent only waits on the learner's behalf.
+    preamble = f"import os, sys; os.getppid = lambda: {os.getpid()}"
+    preamble += "; sys.path[:] = os.environ['PYTHONPATH'].split(os.pathsep)"
+    arguments = ["-c", preamble + command[-1]]
+    return ForkedPython(arguments, stdin=stdin, env=environ, start_new_session=True, pass_fds=descriptors)
 
 
 @cache
@@ -122,7 +135,7 @@ def _serve(requests):
     gc.freeze()  # or each fork's collections would copy all of the server's memory
     gc.enable()
     while True:
-        message, descriptors, *_ = socket.recv_fds(requests, 1, 4)
+        message, descriptors, *_ = socket.recv_fds(requests, 1, MOST_DESCRIPTORS)
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -138,7 +151,7 @@ def _serve(requests):
 def _fork_and_wait(test, streams):
     """Only a parent learns how a process ended, so this one stays to tell the test."""
     with test.makefile("rb") as request:
-        arguments, folder, environment, new_session = json.load(request)
+        arguments, folder, environment, new_session, numbers = json.load(request)
     if pid := os.fork():
         try:
             for descriptor in streams:
@@ -150,15 +163,23 @@ def _fork_and_wait(test, streams):
     test.close()
     if new_session:
         os.setsid()
-    for number, descriptor in enumerate(streams):
-        os.dup2(descriptor, number)
-        os.close(descriptor)
+    _renumber(streams, numbers)
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None
     sys.modules["numpy"].random.seed()
     return arguments
+
+
+def _renumber(descriptors, numbers):
+    """They go by way of higher numbers, since one may hold the number that another is to have."""
+    copies = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, max(numbers) + 1) for descriptor in descriptors]
+    for descriptor in descriptors:
+        os.close(descriptor)
+    for copy, number in zip(copies, numbers, strict=True):
+        os.dup2(copy, number)
+        os.close(copy)
 
 
 def _run(arguments):

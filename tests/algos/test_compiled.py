@@ -95,6 +95,14 @@ def test_a_run_of_recorded_programs_equals_an_eager_run(name, interpreted):
     assert metrics(recorded)[-1]["loss"] == pytest.approx(metrics(eager)[-1]["loss"])
 
 
+def test_compiling_can_be_switched_on_resuming_and_evaluating_needs_no_compiler(small_run, interpreted, monkeypatch):
+    rlzoo.train("resume=small", "total_steps=320", "compile=true")
+    assert STEP in interpreted
+    monkeypatch.setattr(libraries, "compiler", lambda: None)
+    assert rlzoo.evaluate("small", episodes=2).mean > 0
+    assert rlzoo.train("resume=small", "total_steps=384", "compile=false").summary["steps"] == 384
+
+
 def test_auto_goes_by_the_budget_and_by_whether_there_is_a_compiler(interpreted, monkeypatch):
     def compiled(total_steps):
         interpreted.clear()

@@ -12,6 +12,8 @@ from helpers import assert_equal, toy, weights
 from learning import score_on_reaching
 from toy_envs import Workshop
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 BRIEF = ["num_envs=4", "unroll_length=8", "total_steps=96"]
 
 

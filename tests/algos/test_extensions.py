@@ -12,6 +12,8 @@ from rlzoo.progress import Progress
 
 from helpers import assert_equal, learn, saved, trainer_for
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 
 def after_an_update(change):
     @rlzoo.register("algo", "changed")

@@ -15,6 +15,8 @@ from rlzoo.spaces import bounds, choice_counts, map_leaves, named_leaves
 
 from helpers import trainer_for
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 SHAPES = st.sampled_from([(), (3,), (2, 2), (6, 7, 3), (1, 9, 6)])
 ENTRIES = st.one_of(
     st.builds(spaces.Box, st.just(0), st.just(100), SHAPES, st.sampled_from(["float32", "float64", "uint8", "int64"])),

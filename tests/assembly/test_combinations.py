@@ -16,7 +16,7 @@ from rlzoo.config.composition import typed
 
 from helpers import ROOT, metrics, toy
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("forked_actors")]
 
 GROUPS = ("algo", "replay", "intrinsic", "curriculum", "backend")
 OPTIONS = {group: [name for name in Catalog().describe(group) if Catalog().has(f"{group}/{name}")] for group in GROUPS}

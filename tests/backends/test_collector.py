@@ -14,6 +14,7 @@ SMALL = ["env=cartpole", "num_envs=5", "unroll_length=16"]
 
 @pytest.mark.parametrize(("algo", "lag"), [("ppo", 0), ("vtrace", 2)])
 @pytest.mark.slow
+@pytest.mark.usefixtures("forked_actors")
 def test_processes_learn_exactly_what_inline_actors_do(algo, lag):
     task = ["env=gym", "env.id=CartPole-v1", "num_envs=5", "unroll_length=16", "total_steps=800"]
     shared = [f"algo={algo}", *task, "network.core=gru", "backend.workers=2", f"backend.max_lag={lag}"]
@@ -23,6 +24,7 @@ def test_processes_learn_exactly_what_inline_actors_do(algo, lag):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("forked_actors")
 def test_pixels_and_many_final_observations_cross_between_processes_unchanged():
     shared = ["env=pong", "env.max_frames=60", "num_envs=3", "unroll_length=40", "backend.workers=2"]
     inline, processes = (first_unroll(*shared, f"backend={backend}") for backend in ("inline", "processes"))
@@ -30,6 +32,7 @@ def test_pixels_and_many_final_observations_cross_between_processes_unchanged():
     assert_equal(processes.tensors(), inline.tensors())
 
 
+@pytest.mark.usefixtures("forked_actors")
 def test_an_environment_plays_the_same_whichever_worker_has_it():
     unrolls = [first_unroll(*SMALL, "unroll_length=60", "precision=fp64", f"backend.workers={n}") for n in (1, 3)]
     torch.testing.assert_close(unrolls[0].tensors(), unrolls[1].tensors())
@@ -54,6 +57,7 @@ def test_a_slow_learner_holds_the_actors_back():
     assert memory[-1] < memory[8] + 5e6
 
 
+@pytest.mark.usefixtures("forked_actors")
 def test_the_policy_lag_is_logged():
     run = rlzoo.train(*SMALL, "backend.max_lag=2", "log.every_steps=1", "total_steps=400")
     assert [row["policy_lag"] for row in metrics(run.dir)] == [0, 1, 2, 2, 2]
@@ -67,6 +71,7 @@ def test_no_two_runs_share_an_environment_seed_nor_do_training_and_tests():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("forked_actors")
 def test_the_largest_lag_fills_no_socket():
     options = ["algo=a2c", "network.towers=[16,16]", "backend=processes", "backend={workers:1,max_lag:64}"]
     run = rlzoo.train(*toy("Counter"), *options, "num_envs=16", "unroll_length=8", "total_steps=2e4")

@@ -9,6 +9,8 @@ from rlzoo.backends.overflow import OverflowQueue
 
 from helpers import episodes, metrics, toy, trainer_for, wait_for
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 
 def offered(overflow, count, size=2):
     queue = OverflowQueue(None, deque(), size, overflow, seed=0)

@@ -39,7 +39,10 @@ def test_a_signal_saves_if_it_can_and_leaves_nothing_behind(number):
         assert len(workers) == 1
         if psutil.LINUX:  # memory with a name could outlive them
             maps = "".join(Path(f"/proc/{worker.pid}/maps").read_text() for worker in workers)
-            assert "memfd:rlzoo" in maps
+            shared = [line for line in maps.splitlines() if line.split()[1] == "rw-s"]
+            assert shared
+            assert all(line.endswith("(deleted)") for line in shared)
+            assert ("memfd:rlzoo" in maps) == hasattr(os, "memfd_create")  # which some builds of Python lack
             assert "/dev/shm" not in maps
         if number != signal.SIGKILL:  # as a scheduler does
             for worker in workers:

@@ -206,6 +206,7 @@ VALUES = {
     "id": ["CartPole-v1"],
     "kwargs": ["{senses:category}"],
     "reset_options": ["{bias:1}"],
+    "wrappers": ["[{_target_:ClipReward,min_reward:5,max_reward:6}]"],
     "info_keys": ["[luck]"],
     "mazes": ["[Labyrinth]"],
     "tracks": ["[Oval]"],

@@ -11,7 +11,7 @@ from rlzoo.config.overrides import GROUPS
 
 from helpers import toy
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("forked_actors")]
 
 
 class Screens(gymnasium.Env):

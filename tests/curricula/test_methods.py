@@ -13,6 +13,8 @@ from rlzoo.envs.maze.family import Maze
 
 from helpers import ROOT, assert_equal, episodes, metrics, saved, trainer_for, weights
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 METHODS = sorted({path.stem for path in (ROOT / "conf/curriculum").iterdir()} - {"none"})
 TINY = ["env=maze", "env.size=6", "env.walls=4", "env.max_episode_steps=12", "num_envs=4", "unroll_length=12"]
 TINY += ["network.core_size=8", "test.every_steps=null", "backend.workers=2"]

@@ -209,7 +209,7 @@ BROKEN = {
     "too_large_for_bytes": (stepping(obs=[300], observation_space=BYTES), "must fit its space's type, uint8"),
     "no_space": (broken(action_space=None), "action_space"),
     "missing_entry": (broken(observation_space=spaces.Dict(a=BYTES)), "no entry 'a'"),
-    "integer_box": (broken(action_space=spaces.Box(0, 3, (1,), np.int64)), "use MultiDiscrete"),
+    "wide_integer_box": (broken(action_space=spaces.Box(0, 1024, (1,), np.int64)), "at most 1024 values"),
     "clashing_keys": (
         broken(observation_space=spaces.Dict({"a/b": BYTES, "a": spaces.Dict(b=BYTES)})),
         "Two entries of the observation have the path 'a/b'",

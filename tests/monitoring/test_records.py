@@ -17,6 +17,8 @@ from rlzoo.monitoring.records.views import SIDE, shown_part
 from helpers import assert_equal, episodes, metrics, toy, weights
 from toy_envs import Counter, task
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 TABLES = ["log.records.episodes=all", "log.records.gif=false", "log.records.keep=null"]
 SMALL = ["algo=a2c", "num_envs=2", "unroll_length=4"]
 

@@ -11,6 +11,8 @@ import rlzoo
 import own_parts  # noqa: F401 - registers the network of one of them
 from helpers import ROOT, episodes, metrics
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 STORED = sorted((ROOT / "tests/data").glob("format_*/*"))
 WITH_COMMANDS = [path for path in STORED if (path / "launches.jsonl").exists()]
 

@@ -34,6 +34,7 @@ def test_one_worker_repeats_bit_for_bit():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("forked_actors")
 def test_workers_share_one_state_end_segments_with_episodes_survive_a_crash_and_resume():
     """Episodes of 5 steps make segments of 3 and 2. Each environment breaks on its 600th step."""
     settings = [
@@ -67,6 +68,7 @@ def breaking_worker(fault, step):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("forked_actors")
 def test_a_worker_that_crashes_hands_in_the_episodes_that_it_has_learnt_from():
     """Each worker lives for 4 episodes, so 10 take two replacements and no more."""
     run = rlzoo.train(*breaking_worker("raise", 21), "total_steps=50", "backend.restarts=2")
@@ -76,6 +78,7 @@ def test_a_worker_that_crashes_hands_in_the_episodes_that_it_has_learnt_from():
 
 @pytest.mark.parametrize(("fault", "step", "replaced"), [("raise", 5, False), ("die", 6, True)])
 @pytest.mark.slow
+@pytest.mark.usefixtures("forked_actors")
 def test_a_worker_is_replaced_only_once_it_has_finished_a_segment(fault, step, replaced):
     with pytest.raises(rlzoo.RunError, match="Actor 0") as failure:
         rlzoo.train(*breaking_worker(fault, step), "total_steps=50", "backend.restarts=0")
@@ -121,6 +124,7 @@ def test_refusals(override, reason):
 
 @pytest.mark.learning
 @pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.usefixtures("forked_actors")
 def test_the_defaults_balance_cartpole(seed):
     config = typed(rlzoo.compose("algo=a3c", "env=cartpole", f"seed={seed}"))
     scores = [0.0]

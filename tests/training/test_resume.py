@@ -15,6 +15,8 @@ from rlzoo.schema import Fixed, settings
 
 from helpers import assert_equal, contents, episodes, metrics, running, saved, summary, toy, wait_for, weights
 
+pytestmark = pytest.mark.usefixtures("forked_actors")
+
 CYCLE = ["num_envs=8", "unroll_length=12"]
 
 

@@ -72,7 +72,9 @@ def test_under_nohup_a_hang_up_stays_ignored(handle):
 @pytest.mark.slow
 def test_closing_the_terminal_saves_and_exits_cleanly_and_actors_outlast_every_signal():
     options = ["algo=ppo", "env=cartpole", "backend=processes", "backend.workers=1", "total_steps=1e9", "run_dir=run"]
-    program = "import fcntl, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); from rlzoo.__main__ import main"
+    program = "import fcntl, signal, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0)"
+    program += "; signal.signal(signal.SIGHUP, signal.SIG_DFL)"  # or under `nohup pytest` it would outlive its terminal
+    program += "; from rlzoo.__main__ import main"
     ours, theirs = pty.openpty()
     with start_python(
         *["-c", f"{program}; sys.exit(main())", *options, "log.every_steps=1"],

@@ -56,7 +56,9 @@ def _for_another_part(key: str, config: Values) -> str | None:
     chosen = config[group].get("name")
     if not owners or chosen in owners:
         return None
-    listed = ", ".join(sorted(owners)[:MOST_NAMED])
+    added = registry.added_parts(group)
+    built_in_first = sorted(owners, key=lambda owner: (owner in added, owner))
+    listed = ", ".join(built_in_first[:MOST_NAMED])
     return f"The {group} '{chosen}' has no {name}, which is a setting of {listed}. See: python -m rlzoo list {group}"
 
 

@@ -25,8 +25,13 @@ class _Code:
 
 
 def needs_trust(config: RunConfig) -> bool:
-    """Return whether a new process would open this config's run only with `trust`."""
-    return any(_dangers(config, imported={"gymnasium.wrappers"})) or bool(_destination(config.tracker))
+    """Return whether a new process would evaluate this config's run only with `trust`."""
+    return any(_dangers(config, imported={"gymnasium.wrappers"}))
+
+
+def needs_trust_to_resume(config: RunConfig) -> bool:
+    """Unlike evaluating, resuming also starts the tracker."""
+    return needs_trust(config) or bool(_destination(config.tracker))
 
 
 def check_trusted(saved: dict[str, Any], wanted: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from rlzoo import schema
 from rlzoo.config import objects
 from rlzoo.config.resuming import with_moved_files
 from rlzoo.config.run import RunConfig
-from rlzoo.config.trust import needs_trust
+from rlzoo.config.trust import needs_trust, needs_trust_to_resume
 from rlzoo.errors import ConfigError, RlzooError
 from rlzoo.inference.agent import Agent
 from rlzoo.inference.origin import Origin
@@ -240,4 +240,5 @@ class Launch:
         trust = " trust=true" if self.config.trust or needs_trust(self.config) else ""
         log.info("Score it with: python -m rlzoo evaluate %s%s", shlex.quote(str(self.folder.path)), trust)
         if summary["status"] != "finished":
+            trust = " trust=true" if self.config.trust or needs_trust_to_resume(self.config) else ""
             log.info("Continue with: python -m rlzoo %s%s", shlex.quote(f"resume={self.folder.path}"), trust)

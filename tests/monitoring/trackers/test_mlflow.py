@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 import pytest
 
+import rlzoo
 from rlzoo import schema
 from rlzoo.errors import ConfigError, RunError
 from rlzoo.monitoring.trackers.mlflow import Mlflow, MlflowConfig
@@ -140,6 +141,15 @@ def test_a_bad_setting_is_refused(values, cause):
 def test_any_named_store_needs_trust():
     assert Mlflow.destination(MlflowConfig(experiment="mine")) is None
     assert Mlflow.destination(MlflowConfig(uri="sqlite:///theirs.db")) == "sqlite:///theirs.db"
+
+
+@pytest.mark.slow
+def test_only_the_hint_for_resuming_asks_to_trust_the_store(shared_store, caplog):
+    tracker = ["tracker=mlflow", f"tracker.uri='{shared_store}'", "tracker.experiment=stopped"]
+    run = rlzoo.train("algo=a2c", "env=cartpole", "backend=inline", "max_steps=1", *tracker)
+    assert f"Score it with: python -m rlzoo evaluate {run.dir}" in caplog.messages
+    assert f"Continue with: python -m rlzoo resume={run.dir} trust=true" in caplog.messages
+    assert len(rlzoo.evaluate(run.dir, episodes=1).returns) == 1
 
 
 @pytest.mark.slow
