@@ -1,4 +1,5 @@
 import gc
+import os
 import sys
 
 import pytest
@@ -15,6 +16,8 @@ from helpers import PYTHONPATH
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+# Many tests stop a run of a huge budget early, which would compile. Some do so in a process that outlives one test.
+os.environ["CXX"] = "no-compiler"
 torch.set_num_threads(1)
 process.tune()  # as the command does, which makes full garbage collections rare
 
@@ -29,7 +32,6 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", PYTHONPATH)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setenv("CXX", "no-compiler")  # many tests stop a run of a huge budget early, which would compile
     torch.manual_seed(0)
 
 
