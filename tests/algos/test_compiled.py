@@ -17,6 +17,7 @@ SMALL = ["num_envs=4", "unroll_length=8", "warmup_steps=0", "backend=inline", "t
 POLE = ["env=cartpole", "env.max_episode_steps=12"]
 PENDULUM = ["env=pendulum", "env.max_episode_steps=5"]
 IMAGES = [*toy("Beacon"), "network.image_layers=[8]", "network.small_convs=[[4,3,2]]", "network.convs=[]"]
+PONG = ["env=pong", "env.max_frames=40", "preprocess.atari.noop_max=0", "network.image_layers=[8]", "total_steps=64"]
 STEP, GRADIENT, RULE = "the optimiser's step", "the gradient", "the optimiser's rule"
 
 LEARNERS = {
@@ -81,6 +82,10 @@ CASES = {
     "gymnasium": (["algo=ppo", *toy("Workshop", mask="info")], "acting"),
     "users_learner": (["algo=subclassed_ppo", *POLE, "algo.clip_schedule.shape=linear"], STEP),
     "users_encoder": (["algo=ppo", *POLE, "encoder=own_parts:layer_norm_encoder"], STEP),
+    **{
+        f"patches_{name}": ([*PONG, *words], "the loss after the image encoder")
+        for name, words in {"ppo": ["algo=ppo", "algo.minibatches=1", "threads=2"], "vtrace": ["replay=none"]}.items()
+    },
     "curriculum": (["algo=plr", "env=payouts", "unroll_length=12"], STEP),
 }
 

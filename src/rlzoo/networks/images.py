@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -15,8 +16,9 @@ from rlzoo.networks.increments import LARGEST_BATCH, Increments
 from rlzoo.networks.layers import ACTIVATIONS, MLP, Convolution, Dense
 from rlzoo.networks.moments import Standardizer
 from rlzoo.networks.padded_trunks import padded_trunk
-from rlzoo.networks.patches import Patches, distinct_cells
+from rlzoo.networks.patches import Patches, distinct_cells, may_repeat
 from rlzoo.networks.preprocess import NormalizeObs
+from rlzoo.runtime.capturing import detour
 from rlzoo.spaces import image_layout, shape_of
 
 _SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}  # torch cannot gather every type
@@ -72,6 +74,11 @@ class ImageEncoder(nn.Module):
             self.standardizer = Standardizer(grid, epsilon=epsilon, clip=normalize.clip)
 
     def forward(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        if self.trunk is None and may_repeat(images, self.grid[0] * self.grid[1]) and torch.is_grad_enabled():
+            return detour.through(partial(self._features, images, dtype))
+        return self._features(images, dtype)
+
+    def _features(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         cells = self.cells(images)
         if self.increments and len(cells) <= LARGEST_BATCH[dtype]:
             return self.increments.forward(cells, dtype)

@@ -59,18 +59,24 @@ class Patches:
         return gather(self.table, self.ids.ravel()).view(*self.ids.shape, -1)
 
 
+def may_repeat(images: Tensor, cells_each: int) -> bool:
+    """Return whether a batch is one in which distinct cells are looked for."""
+    if torch.compiler.is_exporting():  # a traced program cannot call the naming loop
+        return False
+    is_large = len(images) >= MIN_BATCH and len(images) * cells_each >= MIN_CELLS
+    return images.is_cpu and images.dtype == torch.uint8 and is_large
+
+
 def distinct_cells(cells: Tensor, by_place: bool) -> tuple[Patches, Tensor] | None:
     """Return uint8 [B, H, W, C] as patches, with each row's place in H * W, or None if the dense form suits it better.
 
     `by_place` keeps equal cells at different places apart, for a normaliser that treats them differently.
     """
-    if torch.compiler.is_exporting():  # a traced program cannot call the naming loop
-        return None
     batch, height, width, channels = cells.shape
-    if not cells.is_cpu or cells.dtype != torch.uint8 or batch < MIN_BATCH or batch * height * width < MIN_CELLS:
+    if not may_repeat(cells, height * width):
         return None
     if is_recording():
-        raise Untraceable("convolves only distinct patches, which saves far more than compiling would")
+        raise Untraceable("convolves only distinct patches, which no graph could do")
     word = math.gcd(channels, 8)
     grids = cells.numpy().reshape(batch, -1).view(f"u{word}")
     words = channels // word

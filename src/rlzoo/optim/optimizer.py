@@ -153,7 +153,7 @@ class Optimizer:
         capture = self.capture
         is_whole = capture.is_on and self.traceable and self.shards.is_one
         self._captured_step = Captured(self._whole_step, "the optimiser's step", capture) if is_whole else None
-        self.shards.capture(Capture() if is_whole else capture)
+        self.shards.capture(capture, within_a_step=is_whole)
         # A rule is a few kernels, which a graph of their own would not speed up.
         of_the_rule = Capture(capture.calls if self.traceable else 0)
         self._apply = of_the_rule.of(self._clip_and_descend, "the optimiser's rule")

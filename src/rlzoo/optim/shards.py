@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import torch
 from torch import Tensor
 
-from rlzoo.optim.losses import Loss, run_captured
+from rlzoo.optim.gradient import Gradient
+from rlzoo.optim.losses import Loss
 from rlzoo.runtime import distributed
-from rlzoo.runtime.capturing.captured import Capture, Captured
+from rlzoo.runtime.capturing.captured import Capture
 from rlzoo.unroll import Metrics, Unroll
 
 PIECE_STEPS = 512  # whose activations stay near the cache
@@ -29,26 +29,23 @@ class Shards:
         self.threads = threads
         self.separate_learners = separate_learners
         self.across_learners = distributed.world_size() > 1
-        self._captured: list[Captured] = []  # the gradient of each thread's shard
         self._pool = ThreadPoolExecutor(max(1, threads - 1), "rlzoo-learner", torch.set_num_threads, (1,))
 
     def allocate(self, parameters: list[Tensor]) -> None:
-        """Make room for the gradient of these parameters, once for each thread. The first row collects their sum."""
+        """Make room for the gradient of these parameters in each thread. The first one's collects their sum."""
         self.parameters = parameters
         self._sizes = [parameter.numel() for parameter in parameters]
-        self._rows = [parameters[0].new_zeros(sum(self._sizes)) for _ in range(self.threads)]
-        self.flat_gradient = self._rows[0]
+        self._of_thread = [Gradient(parameters) for _ in range(self.threads)]
+        self.flat_gradient = self._of_thread[0].flat
 
-    def capture(self, capture: Capture) -> None:
+    def capture(self, capture: Capture, *, within_a_step: bool) -> None:
         """Call it after `allocate`."""
-        rows = self._rows if capture.is_on else []
-        self._captured = [Captured(partial(self._gradient_into, row), "the gradient", capture) for row in rows]
-        for captured in self._captured[1:]:
-            captured.has_said_why = True  # the first speaks for all
+        for thread, gradient in enumerate(self._of_thread):
+            gradient.capture(capture, within_a_step=within_a_step, quietly=thread > 0)
 
     def expire(self) -> None:
-        for captured in self._captured:
-            captured.expire()
+        for gradient in self._of_thread:
+            gradient.expire()
 
     def by_parameter(self, flat: Tensor) -> list[Tensor]:
         """Return views of a vector with an element for each weight, in the parameters' shapes."""
@@ -79,31 +76,19 @@ class Shards:
 
     def _over_threads(self, loss: Loss, index: Tensor, scale: float) -> Metrics:
         if self.threads == 1:
-            return self.of_one_shard(loss, index, scale, 0)
+            return self._of_thread[0](loss, index, scale)
         shards = index.tensor_split(min(self.threads, len(index)))
         fractions = [len(shard) / len(index) for shard in shards]
         others = [
-            self._pool.submit(self.of_one_shard, loss, shards[row], fractions[row] * scale, row)
+            self._pool.submit(self._of_thread[row], loss, shards[row], fractions[row] * scale)
             for row in range(1, len(shards))
         ]
-        metrics = self.of_one_shard(loss, shards[0], fractions[0] * scale, 0)
+        metrics = self._of_thread[0](loss, shards[0], fractions[0] * scale)
         for row, other in enumerate(others, 1):
             weight = fractions[row] / sum(fractions[: row + 1])
             metrics = {name: metrics[name].lerp(value, weight) for name, value in other.result().items()}
-            self.flat_gradient.add_(self._rows[row])
+            self.flat_gradient.add_(self._of_thread[row].flat)
         return metrics
-
-    def of_one_shard(self, loss: Loss, index: Tensor, weight: float, row: int) -> Metrics:
-        if self._captured:
-            return run_captured(self._captured[row], loss, index, weight)
-        return self._gradient_into(self._rows[row], loss, index, weight)
-
-    def _gradient_into(self, flat: Tensor, loss: Loss, index: Tensor, weight: float) -> Metrics:
-        metrics = loss(index)
-        seed = torch.full_like(metrics["loss"], weight)
-        gradients = torch.autograd.grad(metrics["loss"], self.parameters, seed, materialize_grads=True)
-        torch.cat([gradient.reshape(-1) for gradient in gradients], out=flat)
-        return {name: value.detach() for name, value in metrics.items()}
 
     def map(self, function: Callable[[Unroll], Tensor], batch: Unroll) -> Tensor:
         """Return `function`'s [T, B, ...] for a batch without gradients, in pieces that the threads divide."""
