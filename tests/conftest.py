@@ -73,7 +73,7 @@ def interpreted(monkeypatch):
     """Replay recorded programs in Python, which tests all but Inductor in no time. Return their titles."""
     titles = []
 
-    def load(program, title):
+    def load(program, title, threaded):
         titles.append(title)
         return torch.no_grad()(lambda inputs: [output.contiguous() for output in program(*inputs)])
 

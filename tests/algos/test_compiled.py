@@ -24,7 +24,7 @@ LEARNERS = {
     "vtrace": ["algo=vtrace", *POLE, "replay=none"],
     "ppo": ["algo=ppo", *PENDULUM, "algo={clip_schedule:{shape:linear},clip_value:true}"],
     "a2c": ["algo=a2c", *toy("Locks", source="info", counts="[2,3]"), "optimizer=rmsprop"],
-    "acer": ["algo=acer", *POLE, "replay=none"],
+    "acer": ["algo=acer", *POLE, "replay=none", "threads=2"],
     "acktr": ["algo=acktr", *POLE],
     "ucb_drac": ["algo=ucb_drac", *IMAGES, "algo.augmentations=[flip]"],
     "mixreg": ["algo=mixreg", *POLE],
@@ -67,7 +67,7 @@ class SubclassedPPO(PPO):
 
 
 CASES = {
-    **{name: (words, GRADIENT if name == "acktr" else STEP) for name, words in LEARNERS.items()},
+    **{name: (words, GRADIENT if name in ("acktr", "acer") else STEP) for name, words in LEARNERS.items()},
     "popart": (["algo=ppo", *PENDULUM, "algo.popart=true", "warmup_steps=32"], STEP),
     "beta": (["algo=ppo", *PENDULUM, "network.continuous=beta"], STEP),
     "critic_lr": (["algo=a2c", *PENDULUM, "optimizer.weight_decay=0.1"], STEP),

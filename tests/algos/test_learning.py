@@ -86,9 +86,7 @@ def test_acer_swings_the_pendulum_up(seed):
 
 
 def test_ppo_learns_to_keep_the_car_on_its_road():
-    """What is tuned for pixels suits Atari's long games. With it, some seeds level off below 2."""
-    short_horizon = ["unroll_length=32", "algo.gamma=0.9", "algo.entropy_weight=0", "optimizer.lr=1e-3"]
-    command = ["algo=ppo", "env=car_controller", "backend=inline", *short_horizon]
+    command = ["algo=ppo", "env=car_controller", "backend=inline"]
     before = final_score(*command, "total_steps=1", episodes=30)
     after = score_on_reaching(2.01, *command, "total_steps=50_000", episodes=30)
     assert before < 0 < 2 < after

@@ -124,7 +124,7 @@ class ActorCritic(Algorithm):
         losses = bind(samples)  # once, as the optimiser need not look through the same loss again
         step_metrics = []
         for _ in range(config.epochs):
-            shuffled = learnable[torch.randperm(len(learnable))]
+            shuffled = learnable.index_select(0, torch.randperm(len(learnable)))
             for index in shuffled.tensor_split(min(config.minibatches, len(learnable))):
                 own, own_index = self.minibatch(samples, index)
                 step_metrics.append(self._take_step(own, own_index, *(losses if own is samples else bind(own))))

@@ -40,6 +40,7 @@ def build_envs(env: dict[str, Any], preprocess: dict[str, Any], mask: str | None
         raise ConfigError(f"preprocess.atari is for games chosen by name, such as env=pong, not env={env['name']}.")
     elif issubclass(part, gymnasium.Env):
         source = Gym(env_config, as_factory(part))
+        source.kind = getattr(part, "rlzoo_kind", None)
     elif part is Gym and is_label(env_config.id):
         source = Gym(env_config, env_labelled(env_config.id))
     else:

@@ -29,6 +29,7 @@ Obs = dict[str, np.ndarray]
 class CarController(gymnasium.Env):
     """Keep to the middle of the road, at the speed limit, and round the discs. Points are complex numbers."""
 
+    rlzoo_kind = "roads"  # names files in conf/kind and conf/tuned
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
     action_space = Box(-1, 1, (2,))  # steering, acceleration
     observation_space = Dict(map=Box(-np.inf, np.inf, (2, 5, 3)), car=Box(-np.inf, np.inf, (4,)))

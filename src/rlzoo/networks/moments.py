@@ -40,6 +40,8 @@ class RunningMoments(nn.Module):
 
 def _moments(batch: Tensor) -> tuple[Tensor, Tensor]:
     """Sums about the first sample stay accurate, and pieces stay in cache: many times faster than torch.var."""
+    if batch.dtype == torch.uint8 and batch.is_cpu and batch.numel() > CACHE_ELEMENTS:
+        return _of_pixels(batch)
     origin = batch[0].to(torch.float32 if batch.element_size() <= 2 else torch.float64)
     total = torch.zeros_like(origin)
     squares = torch.zeros_like(origin)
@@ -51,6 +53,14 @@ def _moments(batch: Tensor) -> tuple[Tensor, Tensor]:
     mean_offset = total / len(batch)
     variance = (squares / len(batch) - mean_offset.square()).clamp_(min=0)
     return origin.double() + mean_offset, variance.double()
+
+
+def _of_pixels(batch: Tensor) -> tuple[Tensor, Tensor]:
+    from rlzoo.networks.patch_kernels import byte_moments  # Numba is slow to import
+
+    moments = byte_moments(batch.reshape(len(batch), -1).contiguous().numpy())
+    mean, variance = torch.from_numpy(moments).view(2, *batch.shape[1:])
+    return mean, variance
 
 
 def without_outliers(batch: Tensor, least_width: Tensor, widths: float) -> Tensor:

@@ -126,3 +126,22 @@ def spread_rows(total: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
         for target in index[n]:
             for column in range(rows.shape[1]):
                 total[target, column] += rows[n, column]
+
+
+@jit(nogil=True)
+def byte_moments(rows: np.ndarray) -> np.ndarray:
+    """Return the mean and the variance of each column of uint8 `rows`, [2, columns], from exact sums."""
+    sums = np.zeros((2, rows.shape[1]))
+    for start in range(0, len(rows), 2**16):  # whose squares add up within 32 bits
+        total = np.zeros(rows.shape[1], np.uint32)
+        squares = np.zeros(rows.shape[1], np.uint32)
+        for row in rows[start : start + 2**16]:
+            for column in range(len(row)):
+                value = np.uint32(row[column])
+                total[column] += value
+                squares[column] += np.uint32(value * value)
+        sums[0] += total
+        sums[1] += squares
+    sums /= len(rows)
+    sums[1] = np.maximum(sums[1] - sums[0] * sums[0], 0)
+    return sums

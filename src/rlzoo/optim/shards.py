@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -40,6 +41,7 @@ class Shards:
 
     def capture(self, capture: Capture, *, within_a_step: bool) -> None:
         """Call it after `allocate`."""
+        capture = replace(capture, threaded=self.threads > 1)
         for thread, gradient in enumerate(self._of_thread):
             gradient.capture(capture, within_a_step=within_a_step, quietly=thread > 0)
 
@@ -86,7 +88,9 @@ class Shards:
         metrics = self._of_thread[0](loss, shards[0], fractions[0] * scale)
         for row, other in enumerate(others, 1):
             weight = fractions[row] / sum(fractions[: row + 1])
-            metrics = {name: metrics[name].lerp(value, weight) for name, value in other.result().items()}
+            theirs = other.result()
+            means = torch._foreach_lerp(list(metrics.values()), [theirs[name] for name in metrics], weight)
+            metrics = dict(zip(metrics, means, strict=True))
             self.flat_gradient.add_(self._of_thread[row].flat)
         return metrics
 

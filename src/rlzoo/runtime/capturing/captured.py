@@ -15,6 +15,7 @@ from rlzoo.runtime.capturing.arguments import builder, signature
 from rlzoo.runtime.capturing.cuda_graphs import Graph, GraphPool
 from rlzoo.runtime.capturing.program import Program, Ref
 from rlzoo.runtime.capturing.recording import Recording, Untraceable, is_recording, record
+from rlzoo.runtime.capturing.runners import Run
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ class Capture:
     calls: float = 0  # how often the run will call a function, if it may be compiled; infinity compiles it anyway
     cuda_graphs: bool = False
     trusted: bool = True  # whether the Python that they reach is known to do the same in every call
+    threaded: bool = False  # whether other threads compute meanwhile
 
     @property
     def is_on(self) -> bool:
@@ -60,7 +62,7 @@ class Captured:
         self.title = title
         self.capture = capture
         self._runners: dict[Hashable, Runner | None] = {}
-        self._compiled: dict[str, tuple[Program, Callable[[list[Tensor]], list[Tensor]]]] = {}  # by digest
+        self._compiled: dict[str, tuple[Program, Run]] = {}  # by digest
         self._numbers: dict[Hashable, int] = {}
         self._first: Any = None
         self._graph_pool = GraphPool()
@@ -143,7 +145,10 @@ class Captured:
             if program.digest not in self._compiled:
                 if checked:
                     self._check_is_steady(recording, args)
-                self._compiled[program.digest] = program, libraries.load(program, self.title)
+                self._compiled[program.digest] = (
+                    program,
+                    libraries.load(program, self.title, threaded=self.capture.threaded),
+                )
         except Untraceable as reason:
             self.say_why_not(str(reason))
             return None
@@ -186,9 +191,7 @@ def _key(args: tuple[Any, ...], tensors: list[Tensor], depth: int) -> Hashable:
 class _Compiled:
     """Machine code, bound to the tensors that it takes from elsewhere than its arguments."""
 
-    def __init__(
-        self, run: Callable[[list[Tensor]], list[Tensor]], recording: Recording, tensors: list[Tensor]
-    ) -> None:
+    def __init__(self, run: Run, recording: Recording, tensors: list[Tensor]) -> None:
         self.run = run
         self.inputs = recording.inputs
         place_of = {id(tensor): place for place, tensor in enumerate(tensors)}

@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,10 +15,10 @@ from tempfile import TemporaryDirectory
 import torch
 from filelock import FileLock
 from platformdirs import user_cache_path
-from torch import Tensor
 
 from rlzoo.runtime.capturing.program import Program
 from rlzoo.runtime.capturing.recording import Untraceable
+from rlzoo.runtime.capturing.runners import Run, WithoutTheGil, holding_the_gil
 from rlzoo.runtime.environ import python_path
 
 log = logging.getLogger(__name__)
@@ -61,8 +60,8 @@ def folder() -> Path:
     return Path(os.environ.get("RLZOO_CACHE") or user_cache_path("rlzoo")).expanduser()
 
 
-def load(program: Program, title: str) -> Callable[[list[Tensor]], list[Tensor]]:
-    """Return a program as machine code, which runs without the GIL. `title` says what it is, for the log."""
+def load(program: Program, title: str, *, threaded: bool = False) -> Run:
+    """Return a program as machine code. `title` says what it is, for the log."""
     name = hashlib.sha256((program.digest + _toolchain()).encode()).hexdigest()[:32]
     library = folder() / f"{name}.so"
     try:
@@ -71,7 +70,7 @@ def load(program: Program, title: str) -> Callable[[list[Tensor]], list[Tensor]]
             with waiting, FileLock(library.with_suffix(".lock")):  # actors and jobs all want the same one at once
                 if not library.exists():
                     _build(program, library, title)
-        return torch._C._aoti.AOTIModelContainerRunnerCpu(str(library), 1).run
+        return WithoutTheGil(library, len(program.outputs)) if threaded else holding_the_gil(library)
     except (OSError, RuntimeError) as error:
         raise Untraceable(f"could not be loaded from the cache ({error})") from error
 
