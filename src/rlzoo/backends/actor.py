@@ -57,6 +57,9 @@ class Actor:
         self.policy = copy.deepcopy(job.policy).to(job.device)
         self.weights = WeightBlock(self.policy)
         self.weights.adopt()
+        # nn.Module finds its members slowly. That would take 7% of an eager run on a small network.
+        for module in self.policy.modules():
+            vars(module).update(module._parameters | module._buffers | module._modules)
         self.envs = job.make_envs(len(env_indices), threads=threads)
         self.obs: Arrays = {}  # empty until episodes are in progress
         self.kept: Any = None  # for calls to keep what they build

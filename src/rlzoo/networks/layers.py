@@ -11,8 +11,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from rlzoo.networks.tanh import TanhLayers, numpy_suits, tanh_
-
 ActivationName = Literal["relu", "leaky_relu", "tanh", "elu"]
 Init = Literal["orthogonal", "glorot", "truncated_normal"]
 TINY_INPUT = 8192  # elements; copying out the windows of so few takes less time than calling a convolution
@@ -25,7 +23,7 @@ def maxout(x: Tensor) -> Tensor:
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "leaky_relu": partial(F.leaky_relu_, negative_slope=0.2),  # TensorFlow's slope; torch's is 0.01
-    "tanh": tanh_,
+    "tanh": torch.tanh_,
     "elu": F.elu_,
     "maxout": maxout,
 }
@@ -120,14 +118,8 @@ class MLP(nn.ModuleList):
         super().__init__(Dense(hidden_weight(pieces * after, before, init)) for before, after in pairwise(sizes))
         self.activation = ACTIVATIONS[activation]
         self.size = sizes[-1]
-        self.all_tanh = activation == "tanh" and bool(widths)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.all_tanh and torch.is_grad_enabled() and x.ndim == 2 and numpy_suits(x) and not self._tapped():
-            return TanhLayers.apply(x, *(weight for layer in self for weight in (layer.weight, layer.bias)))
         for layer in self:
             x = self.activation(layer.forward(x))  # a module's call costs as much as a small layer
         return x
-
-    def _tapped(self) -> bool:
-        return any(layer.tap for layer in self)
