@@ -167,7 +167,7 @@ ON_META = {
     "masks": (GRAPHED["masks"], {"_whole_step"}),
     "composite": (GRAPHED["composite"], {"_whole_step"}),
     "images": ([*GRAPHED["ucb_drac"], "algo.augmentations=[crop]", *ONE_STEP], {"_whole_step"}),
-    "acktr": (GRAPHED["acktr"], {"_gradient_into"}),
+    "acktr": (GRAPHED["acktr"], {"_compute"}),
 }
 
 
@@ -183,7 +183,7 @@ def test_a_graph_of_acting_and_simulating_leaves_the_host_alone(task, meta_graph
     with trainer_for("algo=ppo", *SMALL, *task, "backend=inline", "device=cpu") as trainer:
         (actor,) = trainer.collector.actors
         actor.start(0)
-        policy = actor.policy.for_acting(torch.device("meta"))
+        policy = actor.job.policy.for_acting(torch.device("meta"))
         fused = FusedPlay(policy, actor.envs, 2, Capture(cuda_graphs=True))
         noise = torch.zeros(2, 8, *policy.noise_shape, device="meta")
         with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):  # the states, once all is played

@@ -130,8 +130,8 @@ def strict(interpreted, monkeypatch):
     """Machine code does not check its inputs, and would misread any that differ from those recorded."""
     load = libraries.load
 
-    def checking(program, title):
-        run = load(program, title)
+    def checking(program, title, threaded):
+        run = load(program, title, threaded)
 
         def checked(inputs):
             assert [_layout(tensor) for tensor in inputs] == list(program.inputs.values())

@@ -108,7 +108,7 @@ class Captured:
         return self._number_of_first
 
     def expire(self) -> None:
-        """Say that anything in Python may have changed, as it can between cycles."""
+        """Say that anything in Python may have changed, as it can between batches."""
         self._last_key: Hashable = None
         self._repeats = 0
         self._checked_runner: Runner | None = None

@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 
 import torch
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from rlzoo.runtime.capturing.program import Program
 from rlzoo.runtime.capturing.recording import Untraceable
@@ -57,6 +56,8 @@ def compiler() -> str | None:
 
 
 def folder() -> Path:
+    from platformdirs import user_cache_path  # only a run that compiles pays for the import
+
     return Path(os.environ.get("RLZOO_CACHE") or user_cache_path("rlzoo")).expanduser()
 
 
